@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
+import { withChartVersion } from "./commands/apply.js";
 import { createProgram } from "./commands/program.js";
 import { commandsFor } from "./output/command-lines.js";
 import { printError } from "./output/print.js";
@@ -14,7 +15,7 @@ process.stderr.on("error", () => undefined);
 
 const program = createProgram();
 try {
-  await program.parseAsync();
+  await program.parseAsync(withChartVersion(process.argv));
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;

@@ -26,11 +26,11 @@ import {
   type ApplyOptions,
   type ApplyResult,
   applyWork,
+  type DeleteOptions,
   type DeleteResult,
   deleteWork,
   previewWork,
   rollbackWork,
-  type SignedOptions,
   type SyncOptions,
   setWorkPaused,
   syncWork,
@@ -45,10 +45,12 @@ export * from "../proto/gen/spokework/v1/fleet_pb.js";
 export * from "../proto/gen/spokework/v1/head_pb.js";
 export * from "../proto/gen/spokework/v1/spec_pb.js";
 export * from "../proto/gen/spokework/v1/status_pb.js";
+export * from "../proto/gen/spokework/v1/variant_pb.js";
 export * from "../proto/gen/spokework/v1/work_pb.js";
 export { type ErrorCode, SpokeworkError } from "../shared/base/errors.js";
 export { findCondition, isTrue } from "../shared/work/condition.js";
 export { parseSelector } from "../shared/work/selector.js";
+export type { RenderResult, RenderTarget, WorkloadSource } from "../shared/workset/workload-source.js";
 export * from "./calls/errors.js";
 export type { SigningKey } from "./calls/signing.js";
 export type { WorkSetInput, WorkSetResult } from "./worksets/methods.js";
@@ -57,6 +59,7 @@ export type {
   ApplyOptions,
   ApplyResult,
   CallOptions,
+  DeleteOptions,
   DeleteResult,
   Endpoint,
   GetOptions,
@@ -86,7 +89,7 @@ export interface Client {
   /** Waits for a condition at the newest generation or, if `work` names one, at that generation alone. */
   wait(work: WorkVersion, options?: WaitForOptions): Promise<Work>;
   waitUntilDeleted(work: WorkRef, options?: WaitOptions): Promise<void>;
-  delete(work: WorkRef, options?: SignedOptions & { orphan?: boolean }): Promise<DeleteResult>;
+  delete(work: WorkRef, options?: DeleteOptions): Promise<DeleteResult>;
   pause(work: WorkRef, options?: PauseOptions & { reason?: string }): Promise<Work>;
   resume(work: WorkRef, options?: PauseOptions): Promise<Work>;
   sync(work: WorkRef, options?: SyncOptions): Promise<Work>;

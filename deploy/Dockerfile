@@ -14,7 +14,14 @@ COPY cli cli
 RUN npm run build
 RUN npm prune --omit=dev --ignore-scripts
 
+FROM mambaorg/micromamba:2 AS programs
+WORKDIR /tmp
+RUN micromamba create --yes --quiet --prefix ./programs --override-channels --channel conda-forge kubernetes-helm=4 kustomize=5 go-sops=3 ca-certificates
+
 FROM node:24-slim
+COPY --from=programs /tmp/programs/bin/helm /tmp/programs/bin/kustomize /tmp/programs/bin/sops /usr/local/bin/
+# They pull charts and keys over TLS, and the base image trusts no authority outside Node.
+COPY --from=programs /tmp/programs/ssl/cacert.pem /etc/ssl/certs/ca-certificates.crt
 WORKDIR /app
 COPY --from=build /src/package.json package.json
 COPY --from=build /src/node_modules node_modules

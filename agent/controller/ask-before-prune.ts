@@ -3,6 +3,7 @@ import { possibleKeys } from "../model/generation.js";
 import type { AwaitedWork, Item } from "../model/item.js";
 import type { Work } from "../state/work.js";
 import type { Context } from "./context.js";
+import { dependentsOf } from "./dependencies.js";
 
 /** How long an object stays, at most, after the successor that it waited for has been called off. */
 const longestRecheckMs = 15_000;
@@ -28,8 +29,10 @@ async function keepAsking(context: Context, work: Work, items: readonly Item[]):
     const answer = await context.reporter.caughtUp({
       work: name,
       leaving: dropped.map(({ address }) => address),
+      relatedWorks:
+        desired.head.tombstone?.orphan === false ? dependentsOf(works, name).map((other) => other.name) : [],
     });
-    if (answer && !answer.pruningHeld) {
+    if (answer && !answer.pruningHeld && answer.pendingDeletes.length === 0) {
       await Promise.all([...works.values()].map((other) => other.observed.indexed));
       // A pass that observed before those works were indexed must plan before it is cleared.
       await sleep(0);
@@ -64,8 +67,9 @@ async function keepAsking(context: Context, work: Work, items: readonly Item[]):
  */
 export function askToPrune(context: Context, work: Work, items: readonly Item[]): void {
   const { clearance } = work.observed;
-  if (clearance.state !== "unasked" || !items.some(({ desired, entry }) => !desired || entry?.orphaning))
-    return;
+  if (clearance.state !== "unasked" || work.desired.waits) return;
+  const hasDeleteHooks = work.desired.operation?.type === "delete";
+  if (!hasDeleteHooks && !items.some(({ desired, entry }) => !desired || entry?.orphaning)) return;
   clearance.state = "asked";
   void keepAsking(context, work, items);
 }

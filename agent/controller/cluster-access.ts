@@ -1,13 +1,14 @@
+import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ClusterAccess } from "../execute/cluster-access.js";
 import { type Address, objectKey } from "../kube/address.js";
 import { orphanedBy } from "../model/keep.js";
-import type { Work } from "../state/work.js";
 import type { Context } from "./context.js";
 
 /** The cluster for a work's steps. A write is sent only while `open` says so. */
 export function accessFor(
   { gate, discovery, works }: Context,
-  { name, desired: { spec } }: Work,
+  name: string,
+  spec: WorkSpec | undefined,
   open: () => boolean,
   onSlow?: () => void,
 ): ClusterAccess {

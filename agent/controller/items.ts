@@ -2,7 +2,9 @@ import { isPodDependency } from "../kube/kinds.js";
 import type { LiveState } from "../live/live-cache.js";
 import type { DesiredObject } from "../model/desired-object.js";
 import type { Item } from "../model/item.js";
-import { claims, findListed, isSkipped } from "../model/resolve.js";
+import { isAt } from "../model/operation.js";
+import { claims, findListed } from "../model/resolve.js";
+import { isLeftByRelease } from "../plan/hooks/start.js";
 import { lastOutcome, observeOnce } from "../plan/once/evidence.js";
 import { observeEntry, showsLostState } from "../plan/ownership/inventory-entry.js";
 import { withEarlierUses } from "../plan/prune/in-use.js";
@@ -10,9 +12,11 @@ import { isAnotherRun } from "../plan/readiness.js";
 import { newNonce } from "../state/inventory.js";
 import type { Work } from "../state/work.js";
 import type { Context } from "./context.js";
+import { retainedBy } from "./hook-items.js";
+import { isHookItem } from "./observe-hooks.js";
 
 /** One of a work's objects with its live state, which a pass takes from the watches and a preview reads. */
-export interface Seen extends Pick<Item, "key" | "address" | "desired" | "observed"> {
+export interface Seen extends Pick<Item, "key" | "address" | "desired" | "observed" | "forHooks"> {
   state: LiveState;
 }
 
@@ -26,9 +30,9 @@ export function droppedBy(work: Work): Pick<Item, "key" | "address">[] {
   const wanted = wantedBy(work);
   if (wanted.filter(({ key }) => entries.has(key)).length === entries.size) return [];
   const keys = new Set(wanted.map(({ key }) => key));
-  const resolved = work.desired.head.tombstone ? undefined : work.observed.resolved;
+  const isRetained = retainedBy(work);
   return [...entries].flatMap(([key, { resourceMeta: address }]) =>
-    address && !keys.has(key) && !isSkipped(resolved, address) ? { key, address } : [],
+    address && !keys.has(key) && !isRetained({ key, address }) ? { key, address } : [],
   );
 }
 
@@ -37,14 +41,17 @@ function itemsOf({ works }: Context, work: Work, seen: readonly Seen[]): Item[] 
   let incomplete: Work[] | undefined;
   const listedBy = (key: string): string | undefined => {
     incomplete ??= [...works.values()].filter(
-      (other) => other.name !== name && !other.observed.holdsAll && !other.desired.head.tombstone,
+      ({ name: other, observed, desired }) =>
+        other !== name && (!observed.holdsAll || observed.waiting) && !desired.head.tombstone,
     );
-    return incomplete.find((other) => claims(other.observed.resolved, key))?.name;
+    return incomplete.find(({ observed }) => claims(observed.resolved, key) || claims(observed.waiting, key))
+      ?.name;
   };
-  return seen.map(({ key, address, desired, state, observed }) => ({
+  return seen.map(({ key, address, desired, state, observed, forHooks }) => ({
     key,
     address,
     desired,
+    forHooks,
     live: state.live,
     last: state.last,
     fault: state.fault,
@@ -62,6 +69,22 @@ function itemsOf({ works }: Context, work: Work, seen: readonly Seen[]): Item[] 
 function setEntry({ inventory }: Work, item: Item, entry: Item["entry"]): void {
   if (entry && entry !== item.entry) inventory.set(item.key, entry);
   item.entry = entry;
+}
+
+/** Several runs and an ordinary manifest may name one object. Its entry follows the first of them. */
+function updateEntriesForHooks(work: Work, items: readonly Item[], ordinary: readonly Item[]): void {
+  const { operation, head } = work.desired;
+  const described = new Set(ordinary.map(({ key }) => key));
+  for (const item of items) {
+    item.entry = work.inventory.entries.get(item.key);
+    // In a deletion, an entry for a later phase would count as one more object to delete.
+    if (head.tombstone && !(isHookItem(item) && isAt(operation, item.desired.phase))) continue;
+    const first = !item.entry || (!described.has(item.key) && !head.tombstone);
+    described.add(item.key);
+    setEntry(work, item, observeEntry(item, first ? item.desired : undefined, newNonce));
+    if (item.entry && isHookItem(item) && isLeftByRelease(item))
+      setEntry(work, item, { ...item.entry, owned: true, uidChanged: false });
+  }
 }
 
 /** Records what the items show: which objects are the work's own, and which manifests have run. */
@@ -82,7 +105,7 @@ function updateInventory({ cache, clusterUids }: Context, work: Work, items: rea
     if (!item.live) item.observed = lastOutcome(item, once.records);
     else if (isAnotherRun(item)) item.observed = lastOutcome(item, once.records) ?? item.observed;
   }
-  if (resolved && !resolved.unresolved) once.regainHistory();
+  if (resolved && !resolved.unresolved && !work.desired.waits) once.regainHistory();
 
   let names: Set<string> | undefined;
   const podDependencies = (): Set<string> => {
@@ -95,8 +118,11 @@ function updateInventory({ cache, clusterUids }: Context, work: Work, items: rea
 /** Joins the live objects with the work's three parts, and brings the inventory up to date with them. */
 export function gatherItems(context: Context, work: Work, seen: readonly Seen[]): Item[] {
   const items = itemsOf(context, work, seen);
-  updateInventory(context, work, items);
-  work.observed.holdsAll = items.every(
+  const forHooks = items.filter((item) => item.forHooks);
+  const ordinary = forHooks.length > 0 ? items.filter((item) => !item.forHooks) : items;
+  updateInventory(context, work, ordinary);
+  if (forHooks.length > 0) updateEntriesForHooks(work, forHooks, ordinary);
+  work.observed.holdsAll = ordinary.every(
     ({ desired, entry }) => entry || desired?.options.strategy === "ReadOnly",
   );
   return items;

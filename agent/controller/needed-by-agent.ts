@@ -8,6 +8,7 @@ import type { KubeClient } from "../kube/client.js";
 import { oneOf } from "../kube/kinds.js";
 import { type KubeResponse, statusMessage, succeeded } from "../kube/response.js";
 import { listAll } from "../kube/watch.js";
+import { isHookRun } from "../model/hook-runs.js";
 import type { Item } from "../model/item.js";
 import {
   type AgentFacts,
@@ -102,7 +103,7 @@ export function createAgentGuard(client: KubeClient, options: AgentSetup): Agent
   return async (items, scope) => {
     const deletable = items.filter(
       ({ live, desired, failedWrite }) =>
-        live && (!desired || failedWrite?.error?.cause.case === "immutableField"),
+        live && (!desired || isHookRun(desired) || failedWrite?.error?.cause.case === "immutableField"),
     );
     if (deletable.length === 0) return;
     identity ??= await fromToken;

@@ -1,40 +1,65 @@
 import pLimit from "p-limit";
+import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { Address } from "../kube/address.js";
 import type { LiveState } from "../live/live-cache.js";
 import type { DesiredObject } from "../model/desired-object.js";
 import { backsOff, type Item } from "../model/item.js";
-import { resolveSpec } from "../model/resolve.js";
+import { type Resolved, resolveSpec } from "../model/resolve.js";
 import type { Work } from "../state/work.js";
 import { evaluateRules, hasRules, needsObserving } from "../status/evaluate-rules.js";
 import type { Context } from "./context.js";
+import { hookRunsOf, prerequisitesOf } from "./hook-items.js";
 import { droppedBy, gatherItems, wantedBy } from "./items.js";
+import { recordHookOutcomes } from "./observe-hooks.js";
 
 const unseen: LiveState = { live: undefined };
 const rulesAtOnce = 8;
 
-/** Resolves the enforced generation, and asks again for missing kinds when that may help. */
-async function resolve(context: Context, { name, desired, inventory, observed }: Work): Promise<void> {
-  const { spec } = desired;
-  const earlier = observed.resolved?.spec === spec ? observed.resolved : undefined;
+/** Resolves a generation, unless one of `known` has. It asks again for missing kinds when that may help. */
+async function resolved(
+  context: Context,
+  name: string,
+  spec: WorkSpec,
+  known: (Resolved | undefined)[],
+): Promise<Resolved> {
+  const earlier = known.find((each) => each?.spec === spec);
   const attempt = earlier?.unresolved?.attempt;
-  if (!spec || (earlier && !attempt)) return;
+  if (earlier && !attempt) return earlier;
   // A CRD of the work that has become Ready, or has changed, may bring a missing kind.
-  const basis = (earlier?.objects ?? [])
+  const basis = (earlier ? [...earlier.objects, ...earlier.hooks.map(({ object }) => object)] : [])
     .filter(({ defines, error }) => defines && !error)
     .map(({ address }) => context.cache.get(address).live)
     .map((live) => (live?.ready.status === "True" ? live.resourceVersion : ""))
     .join();
-  if (basis === attempt?.basis && backsOff(attempt, context.now())) return;
-  const resolved = await resolveSpec(context, name, spec, earlier && { earlier, basis });
-  if (resolved.objects !== observed.resolved?.objects && !resolved.unresolved)
-    inventory.once.retireAllBut(new Set(resolved.objects.map(({ digest }) => digest)));
-  observed.setResolved(resolved);
+  if (earlier && basis === attempt?.basis && backsOff(attempt, context.now())) return earlier;
+  return resolveSpec(context, name, spec, earlier && { earlier, basis });
+}
+
+async function resolve(context: Context, { name, desired, inventory, observed }: Work): Promise<void> {
+  const { spec } = desired;
+  const waiting = desired.waits ? desired.waiting?.spec : undefined;
+  const known = [observed.resolved, observed.waiting];
+  if (spec) {
+    const next = await resolved(context, name, spec, known);
+    if (next.objects !== observed.resolved?.objects && !next.unresolved)
+      inventory.once.retireAllBut(new Set(next.objects.map(({ digest }) => digest)));
+    observed.setResolved(next);
+  }
+  observed.setWaiting(waiting && (await resolved(context, name, waiting, known)));
+}
+
+/** The hooks, and what they need first. */
+function wantedForHooks(work: Work): readonly DesiredObject[] {
+  const runs = hookRunsOf(work);
+  return runs.length > 0 ? [...prerequisitesOf(work, runs), ...runs] : runs;
 }
 
 /** The objects that the work watches: those that it wants, and the rest of its inventory. */
 export function addressesOf(work: Work): Address[] {
   const wanted = new Map(
-    wantedBy(work).flatMap(({ key, address, error }) => (error ? [] : [[key, address]])),
+    [...wantedForHooks(work), ...wantedBy(work)].flatMap(({ key, address, error }) =>
+      error ? [] : [[key, address]],
+    ),
   );
   const others = [...work.inventory.entries].flatMap(([key, { resourceMeta }]) =>
     wanted.has(key) ? [] : (resourceMeta ?? []),
@@ -50,10 +75,15 @@ async function watch({ cache }: Context, work: Work): Promise<void> {
 }
 
 /** Watches run as the agent, so a work with an executor sees only what that executor has been able to read. */
-function visibleState({ cache }: Context, work: Work, object: DesiredObject): LiveState {
+function visibleState(
+  { cache }: Context,
+  work: Work,
+  object: DesiredObject,
+  spec: WorkSpec | undefined,
+): LiveState {
   if (object.error) return unseen;
   const state = cache.get(object.address);
-  if (!work.desired.spec?.executor || state.fault) return state;
+  if (!spec?.executor || state.fault) return state;
   const readAt = work.observed.readable.get(object.key);
   if (readAt === undefined) return unseen;
   const reveals = hasRules(object) || object.options.strategy === "ReadOnly";
@@ -86,9 +116,22 @@ export async function observe(context: Context, work: Work): Promise<Item[] | un
   await resolve(context, work);
   if (desired.version === version) await watch(context, work);
   const wanted = wantedBy(work);
-  const states = wanted.map((object) => visibleState(context, work, object));
+  const states = wanted.map((object) => visibleState(context, work, object, desired.spec));
+  const forHooks = wantedForHooks(work).map((object) => ({
+    object,
+    state: visibleState(context, work, object, desired.newest?.spec),
+  }));
+  const running = forHooks.filter(
+    ({ object }) => work.inventory.once.records.get(object.digest)?.outcome.length === 0,
+  );
   await evaluateChanged(work, wanted, states);
-  const refined = await context.refineReadiness(work, wanted, states);
+  const refined = await (running.length === 0
+    ? context.refineReadiness(work, wanted, states)
+    : context.refineReadiness(
+        work,
+        [...wanted, ...running.map(({ object }) => object)],
+        [...states, ...running.map(({ state }) => state)],
+      ));
   if (desired.version !== version) return undefined;
 
   const items = gatherItems(context, work, [
@@ -99,9 +142,14 @@ export async function observe(context: Context, work: Work): Promise<Item[] | un
       return { key, address, desired: object, state, observed: refined.get(key) ?? results };
     }),
     ...droppedBy(work).map(({ key, address }) => ({ key, address, state: context.cache.get(address) })),
+    ...forHooks.map(({ object, state }) => {
+      const { key, address } = object;
+      return { key, address, desired: object, state, observed: refined.get(key), forHooks: true };
+    }),
   ]);
   observed.finishIndexing();
+  if (forHooks.length > 0) await recordHookOutcomes(context, work, items);
   await context.agentGuard(items, desired.head);
   // Without its manifests, a work would seem to have dropped every object.
-  return desired.spec || desired.head.tombstone ? items : [];
+  return desired.spec || desired.head.tombstone ? items : items.filter((item) => item.forHooks);
 }

@@ -5,6 +5,7 @@ import type { Work } from "../state/work.js";
 import type { Context } from "./context.js";
 import { finishDeletion } from "./finish-deletion.js";
 import { observe } from "./observe.js";
+import { advanceOperation } from "./operation.js";
 import { planWork, type WorkPlan } from "./plan-work.js";
 import { report, reportStateUnwritable } from "./report.js";
 import { runSteps } from "./run-steps.js";
@@ -24,7 +25,7 @@ const syncRecheckMs = 10_000;
 /** In how many milliseconds the work needs a pass although no event comes, if it does. */
 function requeueAfter(
   { observed }: Work,
-  { decisions, input, windowChangesAt, sync }: WorkPlan,
+  { decisions, input, windowChangesAt, sync, hooks }: WorkPlan,
   now: number,
 ): number | undefined {
   const never = Number.POSITIVE_INFINITY;
@@ -32,7 +33,10 @@ function requeueAfter(
     (time, { next }) => Math.min(time, ("until" in next ? next.until : undefined) ?? never),
     Math.min(
       windowChangesAt ?? never,
+      observed.retireAgainAt ?? never,
       observed.resolved?.unresolved?.attempt.retryAt ?? never,
+      observed.waiting?.unresolved?.attempt.retryAt ?? never,
+      (hooks?.awaited?.is === "waiting" && hooks.awaited.until) || never,
       sync ? input.now + syncRecheckMs : never,
     ),
   );
@@ -58,6 +62,7 @@ export async function reconcile(context: Context, name: string): Promise<number 
     if (!items || work.desired.version !== version) return 0;
 
     const plan = planWork(context, work, items);
+    if (plan.hooks && (await advanceOperation(context, work, plan))) continue;
     const { batch, retrying } = nextBatch(plan.decisions);
     // What has been done is reported before retries, which may be slow.
     const finished = batch.length === 0 || (retrying && spent > 0);

@@ -12,7 +12,7 @@ import { runsOnce } from "../plan/once/apply-once.js";
 import { whyItStays } from "../plan/prune/rules.js";
 import { type ApplyStep, isApply, type Step } from "../plan/steps.js";
 import { newNonce } from "../state/inventory.js";
-import type { Work } from "../state/work.js";
+import { specOf, type Work } from "../state/work.js";
 
 type Success = Exclude<StepResult, { is: "held" | "stale" | "failed" }>;
 
@@ -92,7 +92,7 @@ export function recordSuccess(
   } else {
     const live = result.response && liveObject(result.response.body, result.response.text);
     if (result.is !== "released" || live) updateCache(live);
-    if (work.desired.spec?.executor && item.desired)
+    if (specOf(work, item)?.executor && item.desired)
       work.observed.readable.set(key, live?.resourceVersion ?? "");
     if (result.is === "applied" && isApply(step) && live) recordApplied(work, step, result, live, now);
     if (result.is === "released") recordReleased(work, item, input);

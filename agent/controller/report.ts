@@ -1,13 +1,16 @@
 import { messageOf } from "../../shared/base/errors.js";
 import { isTrue } from "../../shared/work/condition.js";
 import { unavailable } from "../kube/api-error.js";
+import { isAt } from "../model/operation.js";
 import { asReported, type Decision, isBusy } from "../plan/decision.js";
 import { pauseOf } from "../plan/pause-and-windows.js";
 import type { Work } from "../state/work.js";
 import { buildReport } from "../status/report.js";
 import type { Context } from "./context.js";
+import { noteReady, wakeDependencies } from "./dependencies.js";
 import { finishDeletion, retire } from "./finish-deletion.js";
 import type { WorkPlan } from "./plan-work.js";
+import { retireReleases } from "./retire-releases.js";
 
 /** The watch by label misses an object without our label, and the arrival of one that the work waits for. */
 function needsWatchByName({ item, next }: Decision): boolean {
@@ -24,6 +27,7 @@ export async function report(context: Context, work: Work, plan: WorkPlan): Prom
     desired.head.tombstone &&
     !desired.refusedSpec &&
     work.inventory.entries.size === 0 &&
+    (!desired.operation || isAt(desired.operation, "done")) &&
     !pause &&
     context.started;
   const mustStore = deleted || !work.writeAhead.isStored() || saver.refusal();
@@ -32,6 +36,7 @@ export async function report(context: Context, work: Work, plan: WorkPlan): Prom
   if (desired.version !== plan.version) return false;
   if (deleted) {
     retire(context, work);
+    wakeDependencies(context, work);
     await finishDeletion(context, work.name);
     return true;
   }
@@ -41,7 +46,9 @@ export async function report(context: Context, work: Work, plan: WorkPlan): Prom
     work.name,
     decisions.filter(needsWatchByName).map(({ item }) => item.address),
   );
-  const built = buildReport(work, { decisions, hold: plan.input.hold, pause });
+  const built = buildReport(work, { decisions, hooks: plan.hooks, hold: plan.input.hold, pause });
+  await retireReleases(context, work, plan, built);
+  if (desired.version !== plan.version) return false;
   const hasTtl = desired.spec?.deleteOption?.ttlSecondsAfterFinished !== undefined;
   if (hasTtl && !desired.expirable && isTrue(built.status?.conditions, "Complete")) {
     // The hub answers this report with an unsigned delete, which a restarted agent must accept too.
@@ -49,6 +56,7 @@ export async function report(context: Context, work: Work, plan: WorkPlan): Prom
     return false;
   }
   work.attempts.noteFailing(decisions.filter(({ next }) => next.is === "failed").length);
+  noteReady(context, work, isTrue(built.status?.conditions, "Ready"));
   context.reporter.report(built);
   return true;
 }
@@ -59,7 +67,11 @@ export function reportStateUnwritable(context: Context, work: Work, plan: WorkPl
   if (desired.version !== plan.version || context.works.get(work.name) !== work) return;
   const next = { is: "failed", error: unavailable(messageOf(error)) } as const;
   const decisions = plan.decisions.map((decision) => (isBusy(decision) ? { ...decision, next } : decision));
-  const built = buildReport(work, { decisions, pause: pauseOf(desired.head, context.ledger.policy) });
+  const hooks = plan.hooks && {
+    ...plan.hooks,
+    runs: plan.hooks.runs.map((run) => (run.next?.is === "step" ? { ...run, next } : run)),
+  };
+  const built = buildReport(work, { decisions, hooks, pause: pauseOf(desired.head, context.ledger.policy) });
   // It must not acknowledge a pause, or its end, that a restart could forget.
   context.reporter.report({ ...built, pauseStamp: desired.storedPauseStamp });
 }

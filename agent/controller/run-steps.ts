@@ -11,7 +11,7 @@ import { clearsTheWay, mayHaveBeenBlocked } from "../plan/order/blockers-first.j
 import { isApply, type Step, stepOf } from "../plan/steps.js";
 import { StateRefusedError } from "../state/saver.js";
 import { storeFirst } from "../state/store-first.js";
-import type { Work } from "../state/work.js";
+import { specOf, type Work } from "../state/work.js";
 import { accessFor } from "./cluster-access.js";
 import type { Context } from "./context.js";
 import { handOver } from "./hand-over.js";
@@ -19,7 +19,7 @@ import type { WorkPlan } from "./plan-work.js";
 import { recordSuccess } from "./record.js";
 
 /** Whether the plan's writes may still be sent. */
-function isCurrent(context: Context, work: Work, { version, windowChangesAt }: WorkPlan): boolean {
+export function isCurrent(context: Context, work: Work, { version, windowChangesAt }: WorkPlan): boolean {
   const inWindow = windowChangesAt === undefined || context.now() < windowChangesAt;
   return context.gate.leading() && work.desired.version === version && inWindow;
 }
@@ -32,7 +32,9 @@ async function send(context: Context, work: Work, plan: WorkPlan, step: Step): P
     (isApply(step) || context.works.sharers(work.name, key).length === sharers.length);
   try {
     if (step.action === "release") await handOver(context.works, work, step);
-    const cluster = accessFor(context, work, open, () => context.yieldSlot(work.name));
+    const cluster = accessFor(context, work.name, specOf(work, step.item), open, () =>
+      context.yieldSlot(work.name),
+    );
     return await execute(cluster, step);
   } catch (error) {
     return { is: "failed", error: unavailable(messageOf(error)), refused: false };

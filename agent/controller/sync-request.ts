@@ -2,6 +2,8 @@ import { sameStamp } from "../../shared/work/stamp.js";
 import type { Item } from "../model/item.js";
 import { asReported, type Decision, failsWith, isBusy, waitsFor } from "../plan/decision.js";
 import { equalsManifest } from "../plan/drift.js";
+import { runsToRetry } from "../plan/hooks/plan-hooks.js";
+import { hasSucceeded, isOnFailure } from "../plan/hooks/sequence.js";
 import { toRerun } from "../plan/once/evidence.js";
 import { completeKey } from "../state/once-records.js";
 import type { Work } from "../state/work.js";
@@ -33,6 +35,21 @@ function forgetRun({ cache }: Context, { inventory }: Work, { key, desired, entr
   cache.forgetLast(desired.address);
 }
 
+/** Lets the failed hooks run again. Returns whether the rerun is theirs, and so not that of apply-once objects. */
+function rerunHooks({ desired, inventory }: Work, { hooks }: WorkPlan): boolean {
+  if (!hooks) return false;
+  const runs = hooks.operation.skipsHooks ? [] : runsToRetry(hooks.runs);
+  for (const { item } of runs) inventory.once.withdraw(item.desired.digest);
+  if (runs.length > 0) desired.advance({ ...hooks.operation, uncertain: false });
+  return runs.length > 0 || desired.waits;
+}
+
+function hasHooksToCome({ hooks }: WorkPlan): boolean {
+  if (!hooks || hooks.operation.skipsHooks) return false;
+  const open = hooks.runs.filter((run) => !hasSucceeded(run) && !isOnFailure(run));
+  return open.length > 0 && !open.some(({ state }) => state === "failed");
+}
+
 /**
  * Takes a sync request through its stages, each once the plan has no steps left: verify, rerun, finish.
  * Returns whether it changed something, so that the work must be planned again.
@@ -54,7 +71,7 @@ export function advanceSync(context: Context, work: Work, plan: WorkPlan): boole
   const unavailable = decisions.some((decision) => failsWith(decision, "unavailable"));
   const unread = unavailable && decisions.some(({ item }) => item.desired && item.live === undefined);
   if (request.rerun && !hold && !unread && !sameStamp(request.stamp, work.inventory.once.rerunStamp)) {
-    for (const item of toRerun(decisions)) {
+    for (const item of rerunHooks(work, plan) ? [] : toRerun(plan.objects.map(asReported))) {
       forgetRun(context, work, item);
       progress.done.delete(item.key);
     }
@@ -63,7 +80,11 @@ export function advanceSync(context: Context, work: Work, plan: WorkPlan): boole
   }
 
   const failed = decisions.some(({ next }) => next.is === "failed");
-  const wavesToCome = !failed && decisions.some((decision) => waitsFor(decision, "WaitingForWave"));
+  const wavesToCome =
+    !failed &&
+    (hasHooksToCome(plan) ||
+      plan.hooks?.awaited ||
+      decisions.some((decision) => waitsFor(decision, "WaitingForWave")));
   // The sync may have deleted an object in order to create it again.
   const recreating = decisions.some((decision) => decision.item.desired && waitsFor(decision, "Terminating"));
   // It is answered now, although its rights last for the waves to come.

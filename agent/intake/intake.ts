@@ -5,28 +5,29 @@ import { supersedes } from "../../shared/work/stamp.js";
 import type { Context } from "../controller/context.js";
 import type { HeldCluster, LocalCluster } from "../link/local-cluster.js";
 import { preview } from "../preview/preview.js";
+import { readRelease } from "../preview/read-release.js";
 import { retry } from "../state/retry.js";
 import type { Work } from "../state/work.js";
 import { receiveWork, takeSpec } from "./receive-work.js";
 
 function heldWork({ name, desired }: Work): HeldWork {
-  const { head, enforced, newestHead } = desired;
+  const { head, newest, newestHead } = desired;
   // A work that has lost its bundle names no spec, and so is sent again.
-  const whole = enforced || desired.refusedSpec || head.digest === "";
+  const whole = newest || desired.refusedSpec || head.digest === "";
   return create(HeldWorkSchema, {
     name,
     handMade: newestHead.specStamp !== undefined && !newestHead.workSet,
     specStamp: whole ? newestHead.specStamp : undefined,
     pauseStamp: head.pauseStamp,
     syncStamp: desired.newestSyncStamp,
-    digest: enforced ? head.digest : "",
+    digest: newest ? head.digest : "",
   });
 }
 
 /** Takes what the hub link delivers, and tells it what the agent holds. */
 export function createIntake(
   context: Context,
-  facts: () => Pick<HeldCluster, "kubernetesVersion" | "kubernetesError" | "stateError">,
+  facts: () => Pick<HeldCluster, "kubernetesVersion" | "kubernetesError" | "stateError" | "capabilities">,
   signal: AbortSignal,
 ): LocalCluster {
   const { ledger, works, gate } = context;
@@ -78,5 +79,6 @@ export function createIntake(
       void retry(() => acknowledge(pauseStamp), { log: context.log, signal, maxBackoffMs: 5000 });
     },
     preview: (name, bundle) => preview(context, name, bundle),
+    readRelease: (request) => readRelease(context, request),
   };
 }

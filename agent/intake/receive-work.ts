@@ -1,9 +1,10 @@
 import { create } from "@bufbuild/protobuf";
 import { WorkStateSchema } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import type { SyncRequest, WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
-import type { WorkMemory } from "../../proto/gen/spokework/v1/report_pb.js";
+import type { Operation, WorkMemory } from "../../proto/gen/spokework/v1/report_pb.js";
 import { sameStamp, supersedes } from "../../shared/work/stamp.js";
 import type { Context } from "../controller/context.js";
+import { wakeDependencies } from "../controller/dependencies.js";
 import type { DeliveredWork } from "../link/local-cluster.js";
 import { possibleKeys, readGeneration } from "../model/generation.js";
 import { signatureInvalid } from "../model/trust.js";
@@ -32,8 +33,14 @@ function addWork({ works, ledger }: Context, head: WorkHead, memory: WorkMemory 
   const historyLost = memory !== undefined || (!gone && (ledger.onceWorks.has(name) || predatesLedger));
   // The sync request may have been carried out before the state was lost.
   const doneSync = historyLost ? head.sync : undefined;
+  // The write that the hub's memory describes is no new generation, and starts no operation.
+  const repeated = !head.tombstone && sameStamp(memory?.specStamp, head.specStamp);
+  const resumed = (operation: Operation | undefined): Operation | undefined =>
+    operation && { ...operation, uncertain: true };
   const state = create(WorkStateSchema, {
-    head: { name, pauseStamp: gone?.pauseStamp },
+    head: { name, pauseStamp: gone?.pauseStamp, digest: repeated ? head.digest : "" },
+    operation: resumed(memory?.operation),
+    deletion: resumed(memory?.deletion),
     syncStamp: doneSync ? doneSync.stamp : (memory?.syncStamp ?? gone?.syncStamp),
     syncId: doneSync?.id,
     lastSignedAt: gone?.lastSignedAt,
@@ -53,7 +60,7 @@ function takeRefusedTransitions({ works }: Context, work: Work, next: SpecWrite)
   const refused = work.desired.refusedSpec?.write;
   if (!refused || refused === next || refused.head.tombstone) return;
   const own = refused.transitions.filter(({ stamp }) => sameStamp(stamp, refused.head.specStamp));
-  const bundle = next.head.tombstone ? undefined : (next.bundle ?? work.desired.enforced?.bundle);
+  const bundle = next.head.tombstone ? undefined : (next.bundle ?? work.desired.newest?.bundle);
   const listed = new Set(own.length > 0 && bundle ? possibleKeys(bundle) : []);
   for (const transition of own) takeTransition(works, work, transition, listed);
 }
@@ -63,7 +70,7 @@ export function takeSpec(context: Context, work: Work, write: SpecWrite): void {
   const { desired, inventory, observed } = work;
   const { head } = write;
   const { tombstone } = head;
-  const held = desired.head.digest === head.digest ? desired.enforced : undefined;
+  const held = desired.head.digest === head.digest ? desired.newest : undefined;
   const generation = held ?? readGeneration(head, write.bundle, context.log);
   const unreadable = !generation && !tombstone;
   const tooOld = unreadable ? tooOldFor(write) : undefined;
@@ -87,11 +94,16 @@ export function takeSpec(context: Context, work: Work, write: SpecWrite): void {
   }
 
   // A delete goes by the last content that was accepted.
-  desired.accept(head, applyFault ? undefined : generation);
+  wakeDependencies(context, work);
+  desired.accept(head, applyFault ? undefined : generation, {
+    hasObjects: inventory.hasWritten(),
+    stateLost: !desired.head.specStamp && inventory.once.historyLost,
+  });
+  inventory.once.forgetHooksBut(Object.values(desired.operations).flatMap((each) => each?.id ?? []));
   noteSigned(context, work, desired.head.signature);
   // A tombstone may be accepted without a valid signature, whose time must then count for nothing.
   if (tombstone && !tombstoneFault(context, work, tombstone)) noteSigned(context, work, tombstone.signature);
-  if (desired.spec?.adopt && !tombstone) adoptRestored(inventory);
+  if (desired.spec?.adopt && !tombstone && !desired.waits) adoptRestored(inventory);
   observed.expire();
   observed.startIndexing();
   if (context.ledger.gone.delete(work.name)) context.ledger.saver.touch();
@@ -125,7 +137,7 @@ export function receiveWork(context: Context, delivered: DeliveredWork, hubEpoch
   }
   const { desired } = work;
   if (supersedes(head.pauseStamp, desired.head.pauseStamp, hubEpoch)) desired.acceptPause(head);
-  const bringsLostBundle = !desired.enforced && bundle && sameStamp(head.specStamp, desired.head.specStamp);
+  const bringsLostBundle = !desired.newest && bundle && sameStamp(head.specStamp, desired.head.specStamp);
   if (bringsLostBundle || supersedes(head.specStamp, desired.newestHead.specStamp, hubEpoch))
     takeSpec(context, work, { head, bundle, transitions, hubVersion });
   if (head.sync && supersedes(head.sync.stamp, desired.newestSyncStamp, hubEpoch))

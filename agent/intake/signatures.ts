@@ -25,29 +25,37 @@ export function signatureFaultOf(
 export function tombstoneFault(
   context: Context,
   work: Work,
-  { orphan, signature }: Tombstone,
+  { orphan, skipHooks, signature }: Tombstone,
 ): string | undefined {
-  return signatureFaultOf(context, work, { action: "delete", orphan }, signature);
+  return signatureFaultOf(context, work, { action: "delete", orphan, skipHooks }, signature);
 }
 
 export function needsNoSignature({ desired, inventory }: Work, tombstone: Tombstone): boolean {
   const { specStamp, tombstone: accepted } = desired.head;
-  const expired = tombstone.expired && !tombstone.orphan && desired.expirable;
+  const expired = tombstone.expired && !tombstone.orphan && !tombstone.skipHooks && desired.expirable;
   const holdsNothing = !specStamp && inventory.entries.size === 0;
   // The same delete comes again with a bundle that was lost.
   const repeated =
-    accepted?.orphan === tombstone.orphan && accepted.signature?.signedAt === tombstone.signature?.signedAt;
+    accepted?.orphan === tombstone.orphan &&
+    accepted.skipHooks === tombstone.skipHooks &&
+    accepted.signature?.signedAt === tombstone.signature?.signedAt;
   return expired || holdsNothing || repeated;
 }
 
 /** A plain sync only does what the accepted generation allows. */
-export function needsSignature({ forceConflicts, rerun }: SyncRequest): boolean {
-  return forceConflicts || rerun;
+export function needsSignature({ forceConflicts, rerun, skipHooks }: SyncRequest): boolean {
+  return forceConflicts || rerun || skipHooks;
 }
 
 export function syncFault(context: Context, work: Work, sync: SyncRequest): string | undefined {
-  const { forceConflicts, rerun, signature } = sync;
-  const intent = { action: "sync", digest: work.desired.head.digest, forceConflicts, rerun } as const;
+  const { forceConflicts, rerun, skipHooks, signature } = sync;
+  const intent = {
+    action: "sync",
+    digest: work.desired.head.digest,
+    forceConflicts,
+    rerun,
+    skipHooks,
+  } as const;
   return signatureFaultOf(context, work, intent, signature);
 }
 

@@ -25,6 +25,8 @@ export interface Discovery {
   findAnyVersion(kind: Kind): Promise<Lookup<ServedKind>>;
   /** Every kind at its preferred version, uncached. Fails if the discovery of any group fails. */
   findAll(): Promise<Lookup<ServedKind[]>>;
+  /** As `findAll`, but each kind at every version that serves it. */
+  findAllVersions(): Promise<Lookup<ServedKind[]>>;
   forget(groupVersion: GroupVersion): void;
 }
 
@@ -57,16 +59,22 @@ export function createDiscovery(client: KubeClient): Discovery {
     return pending;
   }
 
-  async function kindsOfGroups(wanted: (group: string) => boolean): Promise<Lookup<ServedKind[]>> {
+  async function versionsOfGroups(wanted: (group: string) => boolean): Promise<Lookup<ServedKind[]>> {
     const response = await client.send({ method: "GET", path: "/apis" });
     if (!succeeded(response)) return { failure: response };
     const named = listAt(response.body, "groups").flatMap((group) => listAt(group, "versions"));
     const versions = ["v1", ...named.map((version) => textAt(version, "groupVersion"))].map(splitApiVersion);
     const lookups = await Promise.all(versions.filter(({ group }) => wanted(group)).map(kindsOf));
-    const failed = lookups.find((lookup) => lookup.failure);
-    if (failed) return failed;
+    return (
+      lookups.find((lookup) => lookup.failure) ?? { served: lookups.flatMap((lookup) => lookup.served ?? []) }
+    );
+  }
+
+  async function kindsOfGroups(wanted: (group: string) => boolean): Promise<Lookup<ServedKind[]>> {
+    const all = await versionsOfGroups(wanted);
+    if (!all.served) return all;
     // The server lists the preferred version first, and a Map keeps the last value of a key.
-    const kinds = lookups.flatMap((lookup) => lookup.served ?? []).reverse();
+    const kinds = all.served.toReversed();
     return { served: [...new Map(kinds.map((kind) => [`${kind.resource}.${kind.group}`, kind])).values()] };
   }
 
@@ -82,6 +90,7 @@ export function createDiscovery(client: KubeClient): Discovery {
     },
     findAnyVersion: async (kind) => pick(await kindsOfGroups((group) => group === kind.group), kind),
     findAll: () => kindsOfGroups(() => true),
+    findAllVersions: () => versionsOfGroups(() => true),
     forget: (groupVersion) => void cache.delete(versionPath(groupVersion)),
   };
 }

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { HeartbeatRequestSchema, HeartbeatResponse } from "../../proto/gen/spokework/v1/agent_pb.js";
 import { sleep } from "../../shared/base/backoff.js";
@@ -31,9 +32,12 @@ export interface Heartbeats {
 /** The gap between two heartbeats, however often `hurry` is called. */
 const minGapMs = 20;
 
+const digestOf = (bytes: Uint8Array): string => createHash("sha256").update(bytes).digest("hex");
+
 export function createHeartbeats(parts: HeartbeatParts): Heartbeats {
   const { local, leader, signal } = parts;
   let listWanted = true;
+  let hubCapabilities = "";
   let unreported = new Set<string>();
   let waiting = new AbortController();
   const hurry = (): void => waiting.abort();
@@ -41,16 +45,17 @@ export function createHeartbeats(parts: HeartbeatParts): Heartbeats {
 
   async function beat(works = local.heldWorks()): Promise<void> {
     if (!signal.aborted) waiting = new AbortController();
-    const { kubernetesVersion, kubernetesError, stateError, ...policy } = local.heldCluster();
+    const { kubernetesVersion, kubernetesError, stateError, capabilities, ...policy } = local.heldCluster();
     parts.reports.retain(new Set(works.map(({ name }) => name)));
-    const { sendHeld } = await parts.send({
+    const { sendHeld, capabilitiesDigest } = await parts.send({
+      capabilities: capabilities && digestOf(capabilities) !== hubCapabilities ? capabilities : undefined,
       facts: {
         kubernetesVersion,
         kubernetesError,
         stateError,
         leader,
         agentVersion: version,
-        skipsHooks: true,
+        runsHooks: true,
         natsError: parts.natsError(),
       },
       policy,
@@ -59,6 +64,7 @@ export function createHeartbeats(parts: HeartbeatParts): Heartbeats {
       frames: parts.frames(),
       reportsPending: unreported.size > 0 && works.some(({ name, gone }) => !gone && unreported.has(name)),
     });
+    hubCapabilities = capabilitiesDigest;
     listWanted = sendHeld;
     if (sendHeld) hurry();
   }

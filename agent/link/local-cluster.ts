@@ -6,6 +6,7 @@ import type {
   Transition,
 } from "../../proto/gen/spokework/v1/agent_pb.js";
 import type { ClusterPolicy, Stamp, WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
+import type { ReadReleaseRequest } from "../../proto/gen/spokework/v1/render_pb.js";
 import type { HeldWork, WorkMemory, WorkReport } from "../../proto/gen/spokework/v1/report_pb.js";
 import type { Preview } from "../../proto/gen/spokework/v1/status_pb.js";
 
@@ -30,6 +31,8 @@ export interface HeldCluster {
   kubernetesError: string;
   /** Why the cluster refuses to store the agent's state, if it does. */
   stateError?: string;
+  /** An encoded Capabilities. Absent until a discovery has been complete. */
+  capabilities?: Uint8Array;
 }
 
 /** What the link needs of the rest of the agent. Deliveries may be stale or repeated, so it must order them. */
@@ -39,6 +42,8 @@ export interface LocalCluster {
   receiveWork(work: DeliveredWork, hubEpoch: bigint): void;
   receivePolicy(policy: ClusterPolicy, hubEpoch: bigint): void;
   preview(name: string, bundle: Uint8Array): Promise<Preview>;
+  /** The objects as JSON. It throws if they cannot or may not be read. */
+  readRelease(request: ReadReleaseRequest): Promise<Uint8Array[]>;
 }
 
 /** Checks a starting agent's state against the hub's memory, before anything is delivered or reported. */
@@ -48,8 +53,8 @@ export interface Recaller {
   takeRecalled(recalled: readonly RecallResponse[], offer: AttachResponse): void;
 }
 
-/** What a work is about to prune. */
-export type PruneQuestion = Pick<CatchUpRequest, "work" | "leaving">;
+/** What a work is about to prune, and the works that it may have to wait for. */
+export type PruneQuestion = Pick<CatchUpRequest, "work" | "leaving" | "relatedWorks">;
 
 /** What the rest of the agent needs of the link. */
 export interface Reporter {

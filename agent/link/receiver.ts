@@ -1,6 +1,7 @@
 import { create, fromBinary } from "@bufbuild/protobuf";
 import { DeliverySchema, type WorkDelivery } from "../../proto/gen/spokework/v1/agent_pb.js";
 import type { WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
+import { ReadReleaseRequestSchema } from "../../proto/gen/spokework/v1/render_pb.js";
 import { type Preview, PreviewSchema } from "../../proto/gen/spokework/v1/status_pb.js";
 import { messageOf } from "../../shared/base/errors.js";
 import type { Transfer } from "../../shared/delivery/chunks.js";
@@ -10,6 +11,11 @@ import type { LocalCluster } from "./local-cluster.js";
 
 function failedPreview(error: unknown): Preview {
   return create(PreviewSchema, { error: unavailable(messageOf(error)) });
+}
+
+async function readRelease(local: LocalCluster, body: Uint8Array): Promise<Preview> {
+  const objects = await local.readRelease(fromBinary(ReadReleaseRequestSchema, body));
+  return create(PreviewSchema, { changes: objects.map((before) => ({ before })) });
 }
 
 /** Decodes one session's transfers, and passes them on to the agent. */
@@ -38,9 +44,8 @@ export function createReceiver(
     if (content.case === "work") receiveWork(content.value, body);
     else if (content.case === "policy") local.receivePolicy(content.value, epoch);
     else if (content.case === "preview") {
-      const { id, name } = content.value;
-      void local
-        .preview(name, body)
+      const { id, name, readsRelease } = content.value;
+      void (readsRelease ? readRelease(local, body) : local.preview(name, body))
         .catch(failedPreview)
         .then((preview) => answer(id, preview));
     }

@@ -119,7 +119,11 @@ function optionsFor(
   return {
     strategy,
     manager,
-    wave: Number(annotations[option.wave] ?? (isNamespace(address) || isDefinition(address) ? firstWave : 0)),
+    wave: Number(
+      annotations[option.wave] ??
+        manifest.syncWave ??
+        (isNamespace(address) || isDefinition(address) ? firstWave : 0),
+    ),
     paused: mode !== undefined && mode !== "Reconciling",
     adopt: !manifest.isWorkNamespace && switchOf(option.adopt, spec.adopt),
     recreateOnImmutable: switchOf(option.recreateOnImmutable, spec.recreateOnImmutable),
@@ -150,7 +154,7 @@ export function desiredObjects(
 ): DesiredObject[] {
   const configFor = configFinder(spec);
   const firstWave = manifests.reduce(
-    (least, { options }) => Math.min(least, Number(options[option.wave] ?? 0)),
+    (least, { options, syncWave }) => Math.min(least, Number(options[option.wave] ?? syncWave ?? 0)),
     0,
   );
   const objects = new Map<string, DesiredObject>();
@@ -187,6 +191,7 @@ export function desiredObjects(
     // Most objects have no options of their own, and then share one copy.
     const plain =
       Object.keys(manifest.options).length === 0 &&
+      manifest.syncWave === undefined &&
       spec.ignoreDifferences.length === 0 &&
       !spec.deleteOption?.selectivelyOrphans &&
       !isNamespace(address) &&

@@ -1,8 +1,10 @@
+import type { WorkState } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import type { WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { messageOf } from "../../shared/base/errors.js";
 import type { Logger } from "../../shared/process/log.js";
 import { specDigest, unpackBundle } from "../../shared/work/bundle.js";
+import { neverRuns } from "../../shared/work/hooks.js";
 import { objectKey } from "../kube/address.js";
 import { readManifests } from "./manifests.js";
 
@@ -15,7 +17,7 @@ export interface Generation {
 
 /** The generation in a bundle, unless the bundle is missing, damaged, or not the one that the head names. */
 export function readGeneration(
-  head: WorkHead,
+  head: Pick<WorkHead, "name" | "digest">,
   bundle: Uint8Array | undefined,
   log: Logger,
 ): Generation | undefined {
@@ -30,12 +32,31 @@ export function readGeneration(
   return undefined;
 }
 
+/** A work's generations. One waits, for a dependency or a hook, before it takes the enforced one's place. */
+export interface Generations {
+  enforced?: Generation;
+  waiting?: Generation;
+}
+
+/** The generations in the parts of a stored record. */
+export function readGenerations(
+  { head, enforcedDigest }: WorkState,
+  parts: Record<string, Uint8Array>,
+  log: Logger,
+): Generations {
+  if (!head) return {};
+  return {
+    enforced: readGeneration({ name: head.name, digest: enforcedDigest ?? head.digest }, parts.bundle, log),
+    waiting: readGeneration(head, parts.waiting, log),
+  };
+}
+
 /** Every key that an object of the bundle may have. Without discovery, each may be namespaced or not. */
 export function possibleKeys(bundle: Uint8Array): string[] {
   try {
     const spec = unpackBundle(bundle);
     return readManifests(spec)
-      .filter(({ skipped }) => !skipped)
+      .filter(({ hook }) => !neverRuns(hook))
       .flatMap((manifest) =>
         [manifest.namespace || spec.defaultNamespace || "default", ""].map((namespace) =>
           objectKey({ ...manifest, namespace }),

@@ -12,6 +12,8 @@ export interface Item extends LiveState {
   address: ResourceMeta;
   /** Absent once the work has dropped the object. */
   desired?: DesiredObject;
+  /** It is a hook, or what a hook needs first. It belongs to the newest generation, which may not be enforced yet. */
+  forHooks?: boolean;
   entry?: InventoryEntry;
   /** See `onceMark`. */
   markKey?: Uint8Array;

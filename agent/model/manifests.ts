@@ -7,8 +7,8 @@ import {
   textAt,
   valueAt,
 } from "../../shared/base/json.js";
-import { argoOptions, helmPolicy, optionAnnotations } from "../../shared/work/annotations.js";
-import { hookOf } from "../../shared/work/hooks.js";
+import { argoOptions, argoWave, helmPolicy, optionAnnotations } from "../../shared/work/annotations.js";
+import { type Hook, hookOf, numberIn } from "../../shared/work/hooks.js";
 import { type Address, isDefinition, isNamespace, splitApiVersion } from "../kube/address.js";
 import { shortDigest } from "../kube/digest.js";
 import { dropExportedFields } from "./exports-not-applied.js";
@@ -27,8 +27,11 @@ export interface Manifest extends Omit<Address, "resource"> {
   defines?: string;
   /** The namespace of `createNamespace`, which is never pruned. */
   isWorkNamespace: boolean;
-  /** A hook that is never applied, such as an uninstall Job. */
-  skipped: boolean;
+  hook?: Hook;
+  /** For a hook without a name. */
+  generateName?: string;
+  /** Argo CD's sync wave. It is not among the options, whose digest would make an upgraded agent write the object. */
+  syncWave?: number;
 }
 
 const ownOptions: readonly string[] = Object.values(optionAnnotations);
@@ -65,8 +68,10 @@ function readManifest(bytes: Uint8Array, ordinal: number): Manifest {
     digest,
     options,
     isWorkNamespace: false,
-    skipped: hookOf(object)?.applied === false,
+    hook: hookOf(object),
+    syncWave: numberIn(object, argoWave),
   };
+  if (!manifest.name) manifest.generateName = textAt(object, "metadata", "generateName");
   if (exported) manifest.written = bytes;
   if (isDefinition(manifest)) {
     manifest.defines = `${textAt(object, "spec", "group")}/${textAt(object, "spec", "names", "kind")}`;
@@ -95,7 +100,7 @@ export function readManifests(spec: WorkSpec): Manifest[] {
   if (!spec.createNamespace) return manifests;
   const name = spec.defaultNamespace || "default";
   const listed = manifests.find(
-    (manifest) => isNamespace(manifest) && manifest.name === name && !manifest.skipped,
+    (manifest) => isNamespace(manifest) && manifest.name === name && !manifest.hook,
   );
   const namespace = workNamespace(spec, name, listed);
   return listed ? manifests.with(listed.ordinal, namespace) : [...manifests, namespace];

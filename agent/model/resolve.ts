@@ -1,19 +1,23 @@
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { backoffMs } from "../../shared/base/backoff.js";
+import { neverRuns } from "../../shared/work/hooks.js";
 import { type Address, apiVersionOf, objectKey } from "../kube/address.js";
 import { apiError, kindNotServed } from "../kube/api-error.js";
 import type { Discovery, ServedKind } from "../kube/discovery.js";
 import { type DesiredObject, desiredObjects } from "./desired-object.js";
 import { withExistingNamespaces } from "./existing-namespaces.js";
+import type { ListedHook } from "./hook-runs.js";
 import type { Attempt } from "./item.js";
 import { type Manifest, readManifests } from "./manifests.js";
 
 /** A generation's objects, after discovery has said how the cluster serves their kinds. */
 export interface Resolved {
   spec: WorkSpec;
+  /** The ordinary ones. */
   objects: DesiredObject[];
-  /** The hooks that are never applied. If the inventory has the object of one, that is not pruned either. */
+  hooks: ListedHook[];
+  /** The hooks that never run. If the inventory has the object of one, that is not pruned either. */
   skipped: Manifest[];
   /** Present while a kind is not served or discovery fails: what it takes to ask again. */
   unresolved?: { manifests: Manifest[]; kinds: Map<string, ServedKind | ResourceError>; attempt: Attempt };
@@ -34,6 +38,22 @@ export interface Retry {
 
 const kindId = (manifest: Manifest): string => `${apiVersionOf(manifest)} ${manifest.kind}`;
 
+function splitHooks(
+  work: string,
+  spec: WorkSpec,
+  manifests: readonly Manifest[],
+  kindOf: (manifest: Manifest) => ServedKind | ResourceError,
+): Pick<Resolved, "objects" | "hooks"> {
+  const hooks = manifests.flatMap((manifest) => {
+    const { hook, generateName } = manifest;
+    const [object] = hook ? desiredObjects(work, spec, [manifest], kindOf) : [];
+    // A work that may only read an object does not write it as a hook either.
+    return hook && object && object.options.strategy !== "ReadOnly" ? { object, hook, generateName } : [];
+  });
+  const ordinary = manifests.filter(({ hook }) => !hook);
+  return { objects: desiredObjects(work, spec, ordinary, kindOf), hooks };
+}
+
 /** Resolves a spec. A retry asks only for the missing kinds, and keeps the same `objects` if nothing is new. */
 export async function resolveSpec(
   { discovery, namespaces, now }: Resolver,
@@ -43,8 +63,8 @@ export async function resolveSpec(
 ): Promise<Resolved> {
   const before = retry?.earlier.unresolved;
   const listed = before?.manifests ?? withExistingNamespaces(readManifests(spec), namespaces);
-  const manifests = listed.filter((manifest) => !manifest.skipped);
-  const skipped = listed.filter((manifest) => manifest.skipped);
+  const manifests = listed.filter(({ hook }) => !neverRuns(hook));
+  const skipped = listed.filter(({ hook }) => neverRuns(hook));
   const kinds = new Map(before?.kinds);
   let changed = false;
   await Promise.all(
@@ -60,16 +80,16 @@ export async function resolveSpec(
   );
   const kindOf = (manifest: Manifest): ServedKind | ResourceError =>
     kinds.get(kindId(manifest)) ?? kindNotServed(manifest);
-  const objects = retry && !changed ? retry.earlier.objects : desiredObjects(work, spec, manifests, kindOf);
+  const { objects, hooks } = retry && !changed ? retry.earlier : splitHooks(work, spec, manifests, kindOf);
   const errors = [...kinds.values()].filter((kind): kind is ResourceError => !("resource" in kind));
-  if (errors.length === 0) return { spec, objects, skipped };
+  if (errors.length === 0) return { spec, objects, hooks, skipped };
 
   const basis = retry?.basis ?? "";
   const failures = before?.attempt.basis === basis ? before.attempt.failures + 1 : 1;
   const at = now();
   const maxMs = errors.some((error) => error.cause.case === "unavailable") ? 10_000 : 30_000;
   const attempt: Attempt = { action: "read", basis, failures, at, retryAt: at + backoffMs(failures, maxMs) };
-  return { spec, objects, skipped, unresolved: { manifests: listed, kinds, attempt } };
+  return { spec, objects, hooks, skipped, unresolved: { manifests: listed, kinds, attempt } };
 }
 
 const indexes = new WeakMap<DesiredObject[], Map<string, DesiredObject>>();
@@ -94,7 +114,7 @@ export function claims(resolved: Resolved | undefined, key: string): boolean {
   return listed !== undefined && listed.options.strategy !== "ReadOnly";
 }
 
-/** Whether the generation lists the object as a hook that is never applied. Such an object is left as it is. */
+/** Whether the generation lists the object as a hook that never runs. Such an object is left as it is. */
 export function isSkipped(resolved: Resolved | undefined, address: Address): boolean {
   const defaultNamespace = resolved?.spec.defaultNamespace || "default";
   return (resolved?.skipped ?? []).some(

@@ -28,6 +28,8 @@ export interface PlanInput {
   successors?: ReadonlyMap<string, AwaitedWork>;
   /** The cluster refuses to store the agent's state, perhaps because of a webhook that the work shipped. */
   stateUnwritable?: boolean;
+  /** Why an object's write waits for a hook or for another work, if it does. */
+  holdWrite?(item: Item): Next | undefined;
 }
 
 /** What comes next for one object. `until` is the time at which to plan again. */

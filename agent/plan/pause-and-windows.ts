@@ -3,7 +3,7 @@ import type { SyncWindow } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { windowState, windowsFor } from "../../shared/sync-windows/window-state.js";
 import { optionAnnotations } from "../../shared/work/annotations.js";
 import type { Item } from "../model/item.js";
-import type { Hold } from "./decision.js";
+import type { Hold, Next } from "./decision.js";
 
 interface HoldInput {
   head: WorkHead;
@@ -37,6 +37,13 @@ export function objectPause({ entry, live, desired }: Item): PauseNotice | undef
   if (live?.paused)
     return { reason: "ObjectPaused", message: `the live object has the annotation ${key}: remove it there` };
   return undefined;
+}
+
+/** The wait of an object's write, if the whole work is held or the object is paused. */
+export function holdOfObject(item: Item, hold: Hold | undefined): Next | undefined {
+  if (hold) return { is: "waiting", ...hold, busy: hold.reason === "Starting" };
+  const pause = objectPause(item);
+  return pause && { is: "waiting", reason: "Paused", message: pause.message };
 }
 
 /** Why the whole work is paused, if it or its cluster is. */

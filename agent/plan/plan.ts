@@ -8,7 +8,7 @@ import { pickFirst, putFirst } from "./order/blockers-first.js";
 import { awaitDefinitions } from "./order/definitions.js";
 import { orderApplies, orderRemovals } from "./order/waves.js";
 import { isAwaitedElsewhere, sharedResourceHold } from "./ownership/sharing.js";
-import { objectPause } from "./pause-and-windows.js";
+import { holdOfObject } from "./pause-and-windows.js";
 import { holdsPrunes } from "./prune/after-apply.js";
 import { prunesInUse } from "./prune/in-use.js";
 import { decidePrune } from "./prune/rules.js";
@@ -36,11 +36,11 @@ function except(decisions: readonly Decision[], excepted: ReadonlySet<Decision>)
 }
 
 function pausedMeansNoWrites({ all, input: { hold } }: Schedule): void {
-  holdWrites(all, (item) => {
-    if (hold) return { is: "waiting", ...hold, busy: hold.reason === "Starting" };
-    const pause = objectPause(item);
-    return pause && { is: "waiting", reason: "Paused", message: pause.message };
-  });
+  holdWrites(all, (item) => holdOfObject(item, hold));
+}
+
+function hooksAndDependenciesGoFirst({ all, input: { holdWrite } }: Schedule): void {
+  if (holdWrite) holdWrites(all, holdWrite);
 }
 
 function onceWaitsForHub({ wanted, input }: Schedule): void {
@@ -91,6 +91,7 @@ function waitingObjectsAreRead({ wanted, input }: Schedule): void {
 /** The reasons why a write waits. Each rule sees what the rules before it have left. */
 const orderRules: readonly ((schedule: Schedule) => void)[] = [
   pausedMeansNoWrites,
+  hooksAndDependenciesGoFirst,
   onceWaitsForHub,
   sharedResourceHoldsGeneration,
   ({ wanted }) => awaitDefinitions(wanted),

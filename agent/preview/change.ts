@@ -11,7 +11,7 @@ import type { Inventory } from "../state/inventory.js";
 
 /** What an apply would do to one object. */
 export interface Change {
-  action: "create" | "update" | "recreate" | "prune" | "release" | "keep" | "unchanged";
+  action: "create" | "update" | "recreate" | "prune" | "release" | "keep" | "unchanged" | "run";
   before?: JsonObject;
   after?: JsonObject;
   error?: ResourceError;

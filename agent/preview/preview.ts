@@ -1,10 +1,11 @@
 import { create } from "@bufbuild/protobuf";
 import pLimit from "p-limit";
 import { WorkStateSchema } from "../../proto/gen/spokework/v1/agent_state_pb.js";
+import { WorkHeadSchema } from "../../proto/gen/spokework/v1/head_pb.js";
 import { ObjectChangeSchema, type Preview, PreviewSchema } from "../../proto/gen/spokework/v1/status_pb.js";
 import { encodeJson } from "../../shared/base/json.js";
 import { maskSecretPair } from "../../shared/secrets/mask.js";
-import { unpackBundle } from "../../shared/work/bundle.js";
+import { specDigest, unpackBundle } from "../../shared/work/bundle.js";
 import { limits } from "../../shared/work/limits.js";
 import { accessFor } from "../controller/cluster-access.js";
 import type { Context } from "../controller/context.js";
@@ -21,6 +22,7 @@ import { createWork, stateOf, type Work } from "../state/work.js";
 import { withBlockersGone } from "./blockers.js";
 import { comparable, type Previewed, withKeepChange } from "./change.js";
 import { type DryRun, dryRun, dryRunRecreate } from "./dry-run.js";
+import { hookChanges, startDraft } from "./hooks.js";
 import { withPrerequisites } from "./prerequisites.js";
 import { readLive } from "./read-live.js";
 import { withWaits } from "./waits.js";
@@ -29,10 +31,16 @@ import { withWaits } from "./waits.js";
 async function draftOf(context: Context, name: string, generation: Generation): Promise<Work> {
   const work = context.works.get(name);
   const state = work ? stateOf(work) : create(WorkStateSchema);
-  const head = state.head && { ...state.head, tombstone: undefined, sync: undefined };
-  const draft = createWork(name, { ...state, head }, generation);
+  const draft = createWork(name, state, work?.desired);
+  const head = create(WorkHeadSchema, {
+    name,
+    digest: specDigest(generation.spec),
+    markKey: state.head?.markKey,
+  });
+  draft.desired.accept(head, generation, { hasObjects: draft.inventory.hasWritten(), stateLost: false });
   if (generation.spec.adopt) adoptRestored(draft.inventory);
   draft.observed.setResolved(await resolveSpec(context, name, generation.spec));
+  await startDraft(context, draft);
   return draft;
 }
 
@@ -69,7 +77,7 @@ export async function preview(context: Context, name: string, bundle: Uint8Array
   const stored = context.works.get(name)?.inventory.entries;
   const draft = await draftOf(context, name, { spec: unpackBundle(bundle), bundle });
   // The gate stays shut, so only reads and dry runs can pass it.
-  const access = { ...accessFor(context, draft, () => false), dryRun: true };
+  const access = { ...accessFor(context, name, draft.desired.spec, () => false), dryRun: true };
   const seen = await readLive(access, draft);
   const { input, decisions } = await planDraft(context, draft, seen);
 
@@ -102,5 +110,5 @@ export async function preview(context: Context, name: string, bundle: Uint8Array
 
   // Each dry run has seen the cluster as it is now. In an apply, the objects of a generation also meet each other.
   previewed = await withBlockersGone(run, withPrerequisites(previewed));
-  return toPreview(withWaits(previewed, input));
+  return toPreview([...withWaits(previewed, input), ...hookChanges(draft)]);
 }

@@ -4,6 +4,7 @@ import type { ClusterPolicy, Stamp, WorkHead } from "../../proto/gen/spokework/v
 import { WorkMemorySchema } from "../../proto/gen/spokework/v1/report_pb.js";
 import { sameStamp, stampTime, supersedes } from "../../shared/work/stamp.js";
 import type { Context } from "../controller/context.js";
+import { isAt } from "../model/operation.js";
 import { asUncertain, isCompletion, isOtherCluster } from "../state/once-records.js";
 import type { Work } from "../state/work.js";
 import {
@@ -39,6 +40,17 @@ export function mergeHubMemory(
     ? mergeInventories(inventory.entries, later, released, relistedSince(memory.relisted, ourStamp))
     : completeInventory(inventory.entries, later, new Set(memory.released));
   inventory.recover(entries, memory);
+  const remembered = desired.head.tombstone ? memory.deletion : memory.operation;
+  const { operation } = desired;
+  if (hubIsAhead) desired.recallOperation(memory.operation);
+  // The hub's records may be those of the type of operation that the agent settled on after the copy was made.
+  else if (
+    remembered &&
+    remembered.id === operation?.id &&
+    isAt(operation, "new") &&
+    !isAt(remembered, "new")
+  )
+    desired.advance(remembered);
 
   const { once } = inventory;
   // If the hub has not heard of our last rerun, its records are the ones that the rerun has dropped.
@@ -73,6 +85,7 @@ export function assumeUnreportedRuns(
   const wasPaused = [desired.head, ledger.policy].some((gate) => gate && pausedBefore(gate, specStamp));
   if (wasPaused || stampTime(specStamp) > formerEndedAt) return;
   inventory.once.loseHistory();
+  if (desired.operation) desired.advance({ ...desired.operation, uncertain: true });
   if (sync?.rerun && stampTime(sync.stamp) <= formerEndedAt) inventory.once.finishRerun(sync.stamp);
   desired.startOver();
 }

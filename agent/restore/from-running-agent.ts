@@ -2,7 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import type { GoneWork, WorkState } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import { type Stamp, TombstoneSchema, WorkHeadSchema } from "../../proto/gen/spokework/v1/head_pb.js";
 import type { Context } from "../controller/context.js";
-import { readGeneration } from "../model/generation.js";
+import { readGenerations } from "../model/generation.js";
 import { entriesOf } from "../state/inventory.js";
 import { decodeWork, workRecord } from "../state/records.js";
 import type { Parts } from "../state/secret-format.js";
@@ -16,8 +16,9 @@ function revive({ works, log }: Context, gone: GoneWork, state: WorkState, parts
   const stored = state.head ?? create(WorkHeadSchema, { name });
   const tombstone = create(TombstoneSchema, { orphan: !gone.listsReleased });
   const head = { ...stored, specStamp, pauseStamp, tombstone, pause: undefined, sync: undefined };
-  const generation = readGeneration(stored, parts.bundle, log);
-  return works.add(name, { ...state, head, syncStamp, lastSignedAt, released, relisted }, generation);
+  // Its delete hooks have run.
+  const revived = { ...state, head, syncStamp, lastSignedAt, released, relisted, deletion: undefined };
+  return works.add(name, revived, readGenerations(state, parts, log));
 }
 
 /** For a restore under a running agent: merges the restored records into the state in its memory. */

@@ -1,6 +1,6 @@
 import type { KeyObject } from "node:crypto";
 import { once } from "node:events";
-import { waitAtMost } from "../../shared/base/backoff.js";
+import { sleep, waitAtMost } from "../../shared/base/backoff.js";
 import { messageOf } from "../../shared/base/errors.js";
 import { textAt } from "../../shared/base/json.js";
 import type { Logger } from "../../shared/process/log.js";
@@ -12,6 +12,7 @@ import { reconcile } from "../controller/reconcile.js";
 import type { Lease } from "../election/lease.js";
 import { createGate } from "../execute/gate.js";
 import { createIntake } from "../intake/intake.js";
+import { watchCapabilities } from "../kube/capabilities.js";
 import type { KubeClient } from "../kube/client.js";
 import { createDiscovery } from "../kube/discovery.js";
 import { obtainCredentials } from "../link/credentials.js";
@@ -39,6 +40,7 @@ export interface LeaderParts {
 
 const worksAtOnce = 16;
 const stopWaitMs = 5000;
+const discoveryWaitMs = 1000;
 
 /** Runs the agent while it holds the Lease. */
 export async function lead(
@@ -48,6 +50,12 @@ export async function lead(
   keepNewObjectsYoung();
   limitHeapGrowth();
   exposeStats(() => ({ hubConnected: false, works: 0, objectsFailing: 0, messages: {} }));
+  let onCapabilities = (): void => undefined;
+  const capabilities = watchCapabilities(client, {
+    mayWatch: options.namespaces === undefined,
+    onChange: () => onCapabilities(),
+    signal,
+  });
   const stored = await loadState(client, lease, options, rootLog, signal);
   if (!stored) return;
   const { store, records, ledger, identity, clusterUids } = stored;
@@ -61,6 +69,9 @@ export async function lead(
     if (!signal.aborted) throw error;
   });
   if (!credentials) return;
+
+  // So that a cluster can be rendered for as soon as it shows as connected.
+  await Promise.race([capabilities.firstTry, sleep(discoveryWaitMs, signal)]);
 
   const log = rootLog.child({ cluster: credentials.cluster });
   const queue = createQueue(
@@ -109,15 +120,21 @@ export async function lead(
     "";
   const local = createIntake(
     context,
-    () => ({ kubernetesVersion, kubernetesError: lease.fault(), stateError: stateError() }),
+    () => ({
+      kubernetesVersion,
+      kubernetesError: lease.fault(),
+      stateError: stateError(),
+      capabilities: capabilities.current(),
+    }),
     signal,
   );
   const link = startLink({ credentials, local, leader: id, lease, recaller: startup, log });
 
+  onCapabilities = link.heartbeatNow;
   const readVersion = async (): Promise<void> => {
-    kubernetesVersion =
-      textAt((await client.send({ method: "GET", path: "/version" })).body, "gitVersion") ||
-      kubernetesVersion;
+    const found = textAt((await client.send({ method: "GET", path: "/version" })).body, "gitVersion");
+    if (found && kubernetesVersion && found !== kubernetesVersion) capabilities.refresh();
+    kubernetesVersion = found || kubernetesVersion;
     link.heartbeatNow();
   };
   const versionTimer = setInterval(readVersion, 3_600_000);

@@ -4,7 +4,7 @@ import type { Context } from "../controller/context.js";
 import { addressesOf } from "../controller/observe.js";
 import type { Lease } from "../election/lease.js";
 import type { KubeClient } from "../kube/client.js";
-import { readGeneration } from "../model/generation.js";
+import { readGenerations } from "../model/generation.js";
 import { readClusterUids } from "../restore/cluster-uids.js";
 import { type IdentityRecord, openIdentity } from "../state/identity-record.js";
 import { openLedger } from "../state/ledger.js";
@@ -53,8 +53,7 @@ export function loadWorks(context: Context, records: Map<string, Parts>): void {
         context.log.warn({ secret: record }, "this state is damaged; the hub's copy will replace it");
       continue;
     }
-    const generation = readGeneration(state.head, parts.bundle, context.log);
-    const work = context.works.add(state.head.name, state, generation);
+    const work = context.works.add(state.head.name, state, readGenerations(state, parts, context.log));
     work.observed.startIndexing();
     // All at once, so that the first list of each kind serves every work.
     void context.cache.follow(work.name, addressesOf(work));

@@ -1,11 +1,13 @@
 import type { Transition } from "../../proto/gen/spokework/v1/agent_pb.js";
 import type { WorkState } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import type { Stamp, SyncRequest, WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
+import type { Operation } from "../../proto/gen/spokework/v1/report_pb.js";
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { extended } from "../../shared/base/extended.js";
 import { sameStamp, supersedes } from "../../shared/work/stamp.js";
-import type { Generation } from "../model/generation.js";
+import type { Generation, Generations } from "../model/generation.js";
+import { holdsBack, nextOperations, type Operations } from "../model/operation.js";
 import type { WriteAhead } from "./write-ahead.js";
 
 /** An apply, a rollback or a delete, as the hub delivered it. */
@@ -22,9 +24,14 @@ export class DesiredState {
   head: WorkHead;
   /**
    * The generation that passes apply and repair. Absent before the first accepted delivery, and if the stored
-   * bundle was damaged. Only `accept` sets it, so that is the one place that decides when a generation takes over.
+   * bundle was damaged.
    */
   enforced?: Generation;
+  /** The head's generation, while its dependencies or its pre-apply hooks keep it from being enforced. */
+  waiting?: Generation;
+  /** Present exactly while a generation waits, even one whose stored bundle was damaged. */
+  enforcedDigest?: string;
+  operations: Operations;
   /** The newest writes that were refused, for their signature or as too new. They show only in the status. */
   refusedSpec?: { write: SpecWrite; error: ResourceError };
   refusedSync?: { stamp?: Stamp; id: string; error: ResourceError };
@@ -38,17 +45,21 @@ export class DesiredState {
   lastSignedAt: bigint;
   expirable: boolean;
 
+  #recalled?: Operation;
   readonly #writeAhead: WriteAhead;
   readonly #onChange: () => void;
 
   constructor(
     stored: WorkState & { head: WorkHead },
-    enforced: Generation | undefined,
+    { enforced, waiting }: Generations,
     writeAhead: WriteAhead,
     onChange: () => void,
   ) {
     this.head = stored.head;
     this.enforced = enforced;
+    this.waiting = waiting;
+    this.enforcedDigest = stored.enforcedDigest;
+    this.operations = { operation: stored.operation, deletion: stored.deletion };
     this.storedPauseStamp = stored.head.pauseStamp;
     this.syncStamp = stored.syncStamp;
     this.syncId = stored.syncId;
@@ -58,8 +69,27 @@ export class DesiredState {
     this.#onChange = onChange;
   }
 
+  /** The spec that passes go by: the enforced one or, for a deletion, the last that was accepted. */
   get spec(): WorkSpec | undefined {
-    return this.enforced?.spec;
+    return (this.head.tombstone ? this.newest : this.enforced)?.spec;
+  }
+
+  /** The generation that the head names. */
+  get newest(): Generation | undefined {
+    return this.enforcedDigest === undefined ? this.enforced : this.waiting;
+  }
+
+  /** Whether the newest generation has yet to be enforced. */
+  get waits(): boolean {
+    return this.enforcedDigest !== undefined && !this.head.tombstone;
+  }
+
+  /** The operation that passes work on. Orphaning the objects has none. */
+  get operation(): Operation | undefined {
+    const { tombstone } = this.head;
+    if (!tombstone) return this.operations.operation;
+    const orphans = tombstone.orphan || this.spec?.deleteOption?.propagationPolicy === "Orphan";
+    return orphans || !this.spec ? undefined : this.operations.deletion;
   }
 
   /** The head of the newest spec write, accepted or refused. */
@@ -78,16 +108,43 @@ export class DesiredState {
     return sync && !sameStamp(sync.stamp, this.syncStamp) ? sync : undefined;
   }
 
-  /** Takes a spec write. Without a generation, as for a delete with untrusted content, the enforced one stays. */
-  accept(head: WorkHead, generation: Generation | undefined): void {
+  /** Takes a spec write. Without a generation, as for a delete with untrusted content, the newest one stays. */
+  accept(
+    head: WorkHead,
+    generation: Generation | undefined,
+    past: { hasObjects: boolean; stateLost: boolean } = { hasObjects: false, stateLost: false },
+  ): void {
+    const specs = { newest: this.newest?.spec, enforced: this.enforced?.spec };
+    const held = { ...this.operations, ...specs, ...past, head: this.head, recalled: this.#recalled };
+    const { operation, deletion } = nextOperations(held, head, generation?.spec);
+    this.operations = {
+      operation,
+      deletion: deletion && { ...deletion, skipsHooks: head.tombstone?.skipHooks === true },
+    };
+    this.#recalled = undefined;
+    if (generation) this.#hold(generation);
     const { digest, signature } = generation ? head : this.head;
     const { pause, pauseStamp } = this.head;
     this.head = extended(head, { digest, signature, pause, pauseStamp, sync: undefined });
-    this.enforced = generation ?? this.enforced;
     this.expirable &&= head.tombstone !== undefined;
     this.refusedSpec = undefined;
     this.refusedSync = undefined;
     this.#changed();
+  }
+
+  /** Takes the present operation further. The generation that waited is enforced once that allows it. */
+  advance(operation: Operation): void {
+    if (this.head.tombstone) this.operations = { ...this.operations, deletion: operation };
+    else {
+      this.operations = { operation };
+      if (this.waiting) this.#hold(this.waiting);
+    }
+    this.#changed();
+  }
+
+  /** After a restore: takes the hub's word on how far a later spec write got, for when that arrives again. */
+  recallOperation(operation: Operation | undefined): void {
+    this.#recalled = operation;
   }
 
   refuse(write: SpecWrite, error: ResourceError): void {
@@ -105,6 +162,7 @@ export class DesiredState {
     const current = sameStamp(specStamp, this.head.specStamp);
     this.head = { ...this.head, sync: current ? sync : undefined };
     if (!current) this.finishSync(sync);
+    else if (sync.skipHooks && this.operation) this.advance({ ...this.operation, skipsHooks: true });
     this.refusedSync = undefined;
     this.#changed();
   }
@@ -154,6 +212,18 @@ export class DesiredState {
   startOver(): void {
     this.dropPlannedWrites();
     this.#onChange();
+  }
+
+  /** The one place that decides when a generation takes over. It must run before the head names a new one. */
+  #hold(generation: Generation): void {
+    if (holdsBack(this.operations.operation)) {
+      this.enforcedDigest ??= this.enforced ? this.head.digest : "";
+      this.waiting = generation;
+      return;
+    }
+    this.enforced = generation;
+    this.waiting = undefined;
+    this.enforcedDigest = undefined;
   }
 
   #changed(): void {

@@ -2,6 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import type { WorkState } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import type { Stamp } from "../../proto/gen/spokework/v1/head_pb.js";
 import { type AppliedOnce, AppliedOnceSchema } from "../../proto/gen/spokework/v1/report_pb.js";
+import { isOtherOperation } from "../model/hook-runs.js";
 import type { WriteAhead } from "./write-ahead.js";
 
 /** Records of manifests that the work no longer lists are kept for rollbacks. Past this many, the oldest go. */
@@ -53,6 +54,18 @@ export class OnceRecords {
   set(record: AppliedOnce): void {
     this.#records.set(record.digest, record);
     this.#writeAhead.storeEventually();
+  }
+
+  /** A delete policy may remove the object next, and then only the record shows how its run ended. */
+  setOfHook(record: AppliedOnce): void {
+    this.set(record);
+    if (record.outcome.length > 0) this.#writeAhead.storeBeforeWrites();
+  }
+
+  /** An operation that has been replaced never comes back, so its hooks need no records. */
+  forgetHooksBut(operationIds: readonly string[]): void {
+    for (const digest of this.#records.keys())
+      if (isOtherOperation(digest, operationIds)) this.#records.delete(digest);
   }
 
   /** The intent is stored before the write, so that a crash in between cannot lead to a second run. */

@@ -41,8 +41,12 @@ function decode<Schema extends DescMessage>(
 }
 
 export function encodeWork(work: Work): Parts {
-  const bundle = work.desired.enforced?.bundle;
-  return { state: encode(WorkStateSchema, stateOf(work)), ...(bundle && { bundle }) };
+  const { enforced, waiting } = work.desired;
+  return {
+    state: encode(WorkStateSchema, stateOf(work)),
+    ...(enforced && { bundle: enforced.bundle }),
+    ...(waiting && { waiting: waiting.bundle }),
+  };
 }
 
 /** A Secret that was copied under another name is not that work's state. */

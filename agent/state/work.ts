@@ -1,7 +1,9 @@
 import { create } from "@bufbuild/protobuf";
 import { type WorkState, WorkStateSchema } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import { WorkHeadSchema } from "../../proto/gen/spokework/v1/head_pb.js";
-import type { Generation } from "../model/generation.js";
+import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
+import type { Generations } from "../model/generation.js";
+import type { Item } from "../model/item.js";
 import { Attempts } from "./attempts.js";
 import { DesiredState } from "./desired.js";
 import { Inventory } from "./inventory.js";
@@ -33,14 +35,14 @@ export interface WorkHooks {
 export function createWork(
   name: string,
   stored: WorkState = create(WorkStateSchema),
-  generation?: Generation,
+  generations: Generations = {},
   hooks?: WorkHooks,
 ): Work {
   const saver = createSaver(async () => hooks?.save(work));
   const writeAhead = new WriteAhead(saver);
   const attempts = new Attempts();
   const head = stored.head ?? create(WorkHeadSchema, { name });
-  const desired = new DesiredState({ ...stored, head }, generation, writeAhead, () => attempts.reset());
+  const desired = new DesiredState({ ...stored, head }, generations, writeAhead, () => attempts.reset());
   const inventory = new Inventory(stored, {
     writeAhead,
     revision: () => desired.head.specStamp?.revision ?? 0n,
@@ -52,9 +54,14 @@ export function createWork(
   return work;
 }
 
+/** The spec that an item comes from, and whose executor acts on it. */
+export function specOf({ desired }: Work, { forHooks }: Item): WorkSpec | undefined {
+  return forHooks ? desired.newest?.spec : desired.spec;
+}
+
 /** What the work remembers across restarts, beside its bundle. */
 export function stateOf({ desired, inventory }: Work): WorkState {
-  const { head, syncStamp, syncId, lastSignedAt, expirable } = desired;
+  const { head, syncStamp, syncId, lastSignedAt, expirable, enforcedDigest, operations } = desired;
   const { records, rerunStamp, historyLost, clusterUids } = inventory.once;
   return create(WorkStateSchema, {
     head,
@@ -62,6 +69,8 @@ export function stateOf({ desired, inventory }: Work): WorkState {
     syncId,
     lastSignedAt,
     expirable,
+    enforcedDigest,
+    ...operations,
     inventory: [...inventory.entries.values()],
     released: [...inventory.released],
     relisted: inventory.relisted,

@@ -1,6 +1,6 @@
 import type { WorkState } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import type { DesiredObject } from "../model/desired-object.js";
-import type { Generation } from "../model/generation.js";
+import type { Generations } from "../model/generation.js";
 import type { Sharer } from "../model/item.js";
 import { findListed } from "../model/resolve.js";
 import { encodeWork, workRecord } from "./records.js";
@@ -38,8 +38,8 @@ export class Works extends Map<string, Work> {
     };
   }
 
-  add(name: string, stored?: WorkState, generation?: Generation): Work {
-    const work = createWork(name, stored, generation, this.#hooks);
+  add(name: string, stored?: WorkState, generations?: Generations): Work {
+    const work = createWork(name, stored, generations, this.#hooks);
     this.set(name, work);
     return work;
   }

@@ -35,5 +35,6 @@ export function memoryOf({ desired, inventory }: Work): WorkMemory {
     released: [...inventory.released],
     relisted: { ...inventory.relisted },
     clusterUids: records.size > 0 ? clusterUids : [],
+    ...desired.operations,
   };
 }

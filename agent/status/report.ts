@@ -6,16 +6,26 @@ import { condition, findCondition } from "../../shared/work/condition.js";
 import { errorType } from "../../shared/work/resource-error.js";
 import { describeObject } from "../kube/address.js";
 import { unavailable } from "../kube/api-error.js";
+import { isAt } from "../model/operation.js";
 import { type Decision, type Hold, isBusy, waitsFor } from "../plan/decision.js";
 import type { PauseNotice } from "../plan/pause-and-windows.js";
 import { countsAsReady, ranAndIsGone } from "../plan/readiness.js";
 import type { Work } from "../state/work.js";
+import {
+  hookStatuses,
+  type Obstacle,
+  type OperationView,
+  obstacleOf,
+  waitingObjects,
+  withObstacle,
+} from "./hooks.js";
 import { ownedCondition, withAgentObjects } from "./left-behind.js";
 import { memoryOf } from "./memory.js";
 import { objectStatuses } from "./object-status.js";
 
 interface ReportInput {
   decisions: readonly Decision[];
+  hooks?: OperationView;
   hold?: Hold;
   /** The pause on the work or its cluster, once it is stored and no write is in flight. */
   pause?: PauseNotice;
@@ -73,9 +83,13 @@ function appliedCondition(rows: readonly Row[]): Condition {
   return condition("Applied", "True", "Applied", message);
 }
 
-function workConditions(work: Work, rows: readonly Row[]): Condition[] {
+function workConditions(work: Work, rows: readonly Row[], obstacle: Obstacle | undefined): Condition[] {
   if (work.desired.head.tombstone) {
-    const applied = sumUp("Applied", rows, "Deleting");
+    const ofObjects = sumUp("Applied", rows, "Deleting");
+    const byHooks = obstacle && !isAt(work.desired.operation, "delete");
+    const applied = byHooks
+      ? condition("Applied", obstacle.error ? "False" : "Unknown", obstacle.reason, obstacle.message)
+      : ofObjects;
     const reason =
       applied.status === "False" || /Paused|Window/.test(applied.reason) ? applied.reason : "Deleting";
     return [
@@ -89,7 +103,8 @@ function workConditions(work: Work, rows: readonly Row[]): Condition[] {
     decision.item.desired?.options.conditionRules.map((rule) => rule.condition) ?? [];
   const ruleTypes = new Set(wanted.flatMap(typesOf));
   const byRule = (type: string): Row[] => wanted.filter((row) => typesOf(row).includes(type));
-  return [
+  const { waits } = work.desired;
+  const ofObjects = [
     withAgentObjects(appliedCondition(rows), work.inventory),
     sumUp(
       "Available",
@@ -102,9 +117,10 @@ function workConditions(work: Work, rows: readonly Row[]): Condition[] {
       "Ready",
     ),
     ...[...ruleTypes]
-      .filter((type) => !ownTypes.includes(type))
+      .filter((type) => !ownTypes.includes(type) && !waits)
       .map((type) => sumUp(type, byRule(type), "ConditionRulesPassed")),
   ];
+  return withObstacle(ofObjects, obstacle, waits);
 }
 
 /** Nothing is said of the objects: they are those of another generation than the one reported on. */
@@ -116,7 +132,13 @@ function unusable(reason: string, message: string, status: "False" | "Unknown"):
   ];
 }
 
-export function buildReport(work: Work, { decisions, hold, pause }: ReportInput): WorkReport {
+export function buildReport(work: Work, { decisions: all, hooks, hold, pause }: ReportInput): WorkReport {
+  const obstacle = hooks && obstacleOf(hooks, work.desired.waits || isAt(hooks.operation, "new"), hold);
+  const ordinary = hooks ? all.filter(({ item }) => !item.forHooks) : all;
+  const decisions =
+    obstacle && work.desired.waits
+      ? waitingObjects(work.observed.waiting?.objects ?? [], [...hooks.prerequisites, ...ordinary], obstacle)
+      : ordinary;
   const refusal: ResourceError | undefined = work.desired.refusedSpec?.error;
   const head = work.desired.newestHead;
   const manifests = refusal ? [] : objectStatuses(decisions, pause);
@@ -125,7 +147,7 @@ export function buildReport(work: Work, { decisions, hold, pause }: ReportInput)
   );
   let conditions: Condition[];
   if (refusal) conditions = unusable(errorType(refusal), refusal.message, "False");
-  else if (work.desired.spec || head.tombstone) conditions = workConditions(work, rows);
+  else if (work.desired.newest || head.tombstone) conditions = workConditions(work, rows, obstacle);
   else
     conditions = unusable(
       "StateLost",
@@ -138,7 +160,9 @@ export function buildReport(work: Work, { decisions, hold, pause }: ReportInput)
   const paused = pause
     ? condition("Paused", "True", pause.reason, pause.message)
     : condition("Paused", "False", "Reconciling");
-  const blocked = hold?.until !== undefined && decisions.some((decision) => waitsFor(decision, hold.reason));
+  const blocked =
+    hold?.until !== undefined &&
+    (obstacle?.reason === hold.reason || all.some((decision) => waitsFor(decision, hold.reason)));
   const report = create(WorkReportSchema, {
     name: work.name,
     uid: head.uid,
@@ -148,9 +172,11 @@ export function buildReport(work: Work, { decisions, hold, pause }: ReportInput)
     status: {
       observedGeneration: head.generation,
       conditions: [...conditions.toSpliced(3, 0, paused), ...ownedCondition(decisions)],
-      resourceStatus: {},
-      error: refusal ?? work.desired.refusedSync?.error ?? unstored,
-      settled: refusal !== undefined || !decisions.some(isBusy),
+      resourceStatus: { hooks: hooks && !refusal ? hookStatuses(hooks) : [] },
+      error: refusal ?? work.desired.refusedSync?.error ?? unstored ?? obstacle?.error,
+      settled:
+        refusal !== undefined ||
+        !(all.some(isBusy) || (hooks?.awaited?.is === "waiting" && hooks.awaited.busy)),
       observedSyncId: work.desired.refusedSync?.id ?? work.desired.syncId,
       blockedUntil: blocked ? timestampFromMs(hold.until ?? 0) : undefined,
     },

@@ -8,7 +8,7 @@ import { type ApplyFlags, type Batch, type BatchContext, forEach } from "./batch
 import { asOneChange } from "./hold-pruning.js";
 import { readRequests } from "./input.js";
 
-type Kind = Exclude<keyof Requests, "warnings">;
+type Kind = Exclude<keyof Requests, "unrendered" | "warnings">;
 
 /** In the order of storing: a cluster exists before its works do. */
 const kinds: [Kind, () => Promise<(context: BatchContext) => Batch>][] = [
@@ -26,7 +26,11 @@ async function withBatches(
   const requests = await readRequests(flags);
   const present = kinds.filter(([kind]) => requests[kind].length > 0);
   await withClient(command, async (client) => {
-    const context = { client, requests, flags, sign, commands: commandsFor(command) };
+    const generated =
+      requests.unrendered.size > 0
+        ? await (await import("./render-requests.js")).renderRequests(client, requests, flags, sign)
+        : new Map();
+    const context = { client, requests, generated, flags, sign, commands: commandsFor(command) };
     const batches = await Promise.all(present.map(async ([, load]) => (await load())(context)));
     await use(
       batches,

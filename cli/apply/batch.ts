@@ -6,9 +6,23 @@ import type { Requests } from "../../source/document/requests.js";
 import type { Commands } from "../output/command-lines.js";
 import { printNote } from "../output/print.js";
 import { interruptible } from "../runtime/signals.js";
+import type { GeneratedObject } from "./mark-generated.js";
 
 export interface ApplyFlags {
-  filename: string[];
+  filename?: string[];
+  helm?: string;
+  repo?: string;
+  chartVersion?: string;
+  releaseName?: string;
+  values?: string[];
+  set?: string[];
+  setString?: string[];
+  kustomize?: string;
+  root?: string;
+  restricted?: boolean;
+  allowRepository?: string[];
+  allowDecryptedOutsideSecrets?: boolean;
+  selector?: string;
   name?: string;
   cluster?: string;
   namespace?: string;
@@ -27,9 +41,13 @@ export interface ApplyFlags {
   allowRemoval?: boolean;
 }
 
+/** By request, and then by cluster. */
+export type GeneratedObjects = Map<object, Map<string, GeneratedObject[]>>;
+
 export interface BatchContext {
   client: Client;
   requests: Requests;
+  generated: GeneratedObjects;
   flags: ApplyFlags;
   sign?: KeyObject;
   commands: Commands;

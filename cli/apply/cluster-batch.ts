@@ -1,12 +1,17 @@
 import { create } from "@bufbuild/protobuf";
-import { type Cluster, ClusterSchema } from "../../proto/gen/spokework/v1/cluster_pb.js";
+import {
+  type ApplyClusterRequest,
+  type Cluster,
+  ClusterSchema,
+} from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { hasCode } from "../../shared/base/errors.js";
 import type { Json } from "../../shared/base/json.js";
 import { clusterDocument } from "../../source/document/write.js";
 import { plain } from "../output/plain.js";
-import { print } from "../output/print.js";
-import { type Batch, type BatchContext, forEach, storeEach } from "./batch.js";
+import { print, printWarning } from "../output/print.js";
+import { type Batch, type BatchContext, type Difference, forEach, storeEach } from "./batch.js";
 import { formatDiff } from "./format-preview.js";
+import { workSetDifference } from "./workset-batch.js";
 
 /** The part of a cluster that its document sets. */
 function applied({ name, labels, spec }: Pick<Cluster, "name" | "labels" | "spec">): Json {
@@ -18,6 +23,20 @@ function applied({ name, labels, spec }: Pick<Cluster, "name" | "labels" | "spec
 
 export function clusterBatch({ client, requests, flags: { allowRemoval = false } }: BatchContext): Batch {
   const { clusters } = requests;
+
+  async function* worksDiff({ name, labels, spec }: ApplyClusterRequest): AsyncIterable<Difference> {
+    // The diff of a WorkSet in the same input shows its own works.
+    const except = requests.workSets.map((workSet) => workSet.name);
+    try {
+      for await (const { workSet, answer } of client.api.fleet.previewCluster({ name, labels, spec, except }))
+        if (answer) yield workSetDifference(workSet, name, answer);
+    } catch (error) {
+      // A viewer may still compare the documents.
+      if (!hasCode(error, "PermissionDenied")) throw error;
+      printWarning(`cluster/${name}: the effect on its works is not shown: ${error.message}`);
+    }
+  }
+
   return {
     check: () =>
       forEach(clusters, (request) => client.clusters.apply({ ...request, allowRemoval, validateOnly: true })),
@@ -42,6 +61,7 @@ export function clusterBatch({ client, requests, flags: { allowRemoval = false }
         );
         const change = live ? (text ? "to update" : "unchanged") : "to create";
         yield { text, summary: `cluster/${request.name}: ${change}`, errors: [] };
+        if (live && text) yield* worksDiff(request);
       }
     },
   };

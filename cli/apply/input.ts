@@ -1,9 +1,12 @@
 import { badInput } from "../../shared/base/errors.js";
+import { fromOf } from "../../source/document/from.js";
 import { type Requests, toRequests } from "../../source/document/requests.js";
 import { gitSource } from "../../source/git/checkout-source.js";
-import { readInputs } from "../../source/manifest/read.js";
+import { type Inputs, readInputs } from "../../source/manifest/read.js";
+import { selectorFlag } from "../flags/selector.js";
 import { printNote, printWarning } from "../output/print.js";
 import type { ApplyFlags } from "./batch.js";
+import type { InputChecker } from "./input-checker.js";
 
 function parseLabels(texts: readonly string[]): Record<string, string> {
   const labels = new Map<string, string>();
@@ -16,25 +19,62 @@ function parseLabels(texts: readonly string[]): Record<string, string> {
   return Object.fromEntries(labels);
 }
 
-/** Reads and checks everything that the command line names, without the hub. */
+/** The flags that mean something only beside another. */
+const dependentFlags: [keyof ApplyFlags, string, "helm" | "restricted"][] = [
+  ["repo", "--repo", "helm"],
+  ["chartVersion", "--version", "helm"],
+  ["releaseName", "--release-name", "helm"],
+  ["values", "--values", "helm"],
+  ["set", "--set", "helm"],
+  ["setString", "--set-string", "helm"],
+  ["allowRepository", "--allow-repository", "restricted"],
+];
+
+function checkFlags(flags: ApplyFlags): void {
+  const { filename, helm, kustomize, selector, root } = flags;
+  if (!filename && helm === undefined && kustomize === undefined)
+    throw badInput("there is no input: give -f, --filename <path>, --helm <chart> or -k <folder>");
+  for (const [name, flag, needed] of dependentFlags) {
+    if (flags[name] !== undefined && flags[needed] === undefined)
+      throw badInput(`${flag} has no effect without --${needed}`);
+  }
+  // A shell variable that is not set must not mean every cluster, or the current folder.
+  for (const [flag, text] of Object.entries({ selector, helm, kustomize, root }))
+    if (text?.trim() === "") throw badInput(`--${flag} is empty`);
+}
+
+/** Most input is not encrypted, and should not pay for loading what decrypts it. */
+async function readFiles(flags: ApplyFlags): Promise<Inputs> {
+  if (!flags.filename) return { documents: [], skipped: [] };
+  let checker: InputChecker | undefined;
+  try {
+    const inputs = await readInputs(flags.filename, undefined, async (text, file) => {
+      if (!flags.restricted && !text.includes("ENC[")) return text;
+      checker ??= (await import("./input-checker.js")).inputChecker(flags);
+      return checker.plaintextOf(text, file);
+    });
+    checker?.check(inputs.documents);
+    return inputs;
+  } finally {
+    checker?.close();
+  }
+}
+
+/** Reads and checks everything that the command line names, without the hub. It renders nothing. */
 export async function readRequests(flags: ApplyFlags): Promise<Requests> {
-  const {
-    filename,
-    name,
-    cluster,
-    namespace,
-    createNamespace,
-    adopt,
-    failOnSharedResource,
-    recreateOnImmutable,
-  } = flags;
-  const [{ documents, skipped }, checkoutSource] = await Promise.all([
-    readInputs(filename),
-    gitSource(filename),
-  ]);
+  checkFlags(flags);
+  const { name, cluster, namespace, createNamespace, adopt, failOnSharedResource, recreateOnImmutable } =
+    flags;
+  const { documents, skipped } = await readFiles(flags);
+  const sourceFlags = (flags.helm ?? flags.kustomize) ? await import("./source-flags.js") : undefined;
+  const from = await sourceFlags?.fromOfFlags(flags);
+  const renders = from !== undefined || documents.some((document) => fromOf(document));
+  const checkoutSource = await gitSource(sourceFlags?.namedPaths(flags) ?? flags.filename ?? [], renders);
   const requests = await toRequests(documents, {
     name,
     cluster,
+    selector: selectorFlag(flags.selector),
+    from,
     namespace,
     labels: parseLabels(flags.label ?? []),
     spec: { createNamespace, adopt, failOnSharedResource, recreateOnImmutable },

@@ -11,12 +11,13 @@ import { print, printNote } from "../output/print.js";
 import { withProgress } from "../output/progress.js";
 import { waiting } from "../runtime/waiting.js";
 import { type Batch, type BatchContext, type Difference, forEach, storeEach, throwAll } from "./batch.js";
+import { markGenerated } from "./mark-generated.js";
 
 function title({ name, cluster }: ApplyWorkRequest | Work): string {
   return `work/${name} on ${cluster}`;
 }
 
-export function workBatch({ client, requests, flags, sign, commands }: BatchContext): Batch {
+export function workBatch({ client, requests, generated, flags, sign, commands }: BatchContext): Batch {
   const { works, clusters } = requests;
   const options = { sign, expectedGeneration: flags.expectedGeneration };
   const subject = works.length === 1 && works[0] ? title(works[0]) : counted(works.length, "work");
@@ -68,8 +69,10 @@ export function workBatch({ client, requests, flags, sign, commands }: BatchCont
     try {
       for (const { request, answer } of previews) {
         const preview = await withProgress(`asking the agent about ${title(request)}`, () => answer);
-        if (!(preview instanceof Error)) yield previewDifference(title(request), request.cluster, preview);
-        else if (works.length === 1) throw preview;
+        if (!(preview instanceof Error)) {
+          const marked = markGenerated(preview, generated.get(request)?.get(request.cluster));
+          yield previewDifference(title(request), request.cluster, marked);
+        } else if (works.length === 1) throw preview;
         // One cluster that is out of touch should not hide what the others answer.
         else yield { text: "", summary: `${title(request)}: ${messageOf(preview)}`, errors: ["Unavailable"] };
       }

@@ -18,8 +18,13 @@ import { someNames } from "../views/rollout.js";
 import { noteLagging } from "../views/workset.js";
 import { type Batch, type BatchContext, type Difference, forEach, storeEach, throwAll } from "./batch.js";
 import { formatDiff, previewDifference } from "./format-preview.js";
+import { markGenerated } from "./mark-generated.js";
 
-function differenceOf(name: string, clusters: string, { result }: PreviewWorkSetResponse): Difference {
+export function workSetDifference(
+  name: string,
+  clusters: string,
+  { result }: PreviewWorkSetResponse,
+): Difference {
   const title = `workset/${name} on ${clusters}`;
   if (result.case === "preview") return previewDifference(title, clusters, result.value);
   if (result.case !== "removed")
@@ -35,17 +40,18 @@ function differenceOf(name: string, clusters: string, { result }: PreviewWorkSet
  * mask Secret values.
  */
 function placement({ name, labels, annotations, spec }: WorkSet | ApplyWorkSetRequest): Json {
-  const rest = spec && { ...spec, template: undefined, overrides: [] };
+  const rest = spec && { ...spec, template: undefined, overrides: [], rendered: undefined };
   const document = workSetDocument(create(WorkSetSchema, { name, labels, annotations, spec: rest }));
   return { metadata: valueAt(document, "metadata") ?? null, spec: valueAt(document, "spec") ?? null };
 }
 
-export function workSetBatch({ client, requests: { workSets }, flags, sign }: BatchContext): Batch {
+export function workSetBatch({ client, requests, generated, flags, sign }: BatchContext): Batch {
+  const { workSets, clusters: changedClusters } = requests;
   const options = { sign, expectedGeneration: flags.expectedGeneration, allowRemoval: flags.allowRemoval };
   const stored: { name: string; generation: number }[] = [];
 
   async function* diffOne(request: ApplyWorkSetRequest): AsyncIterable<Difference> {
-    const { name, spec } = request;
+    const { name, spec, variants, adopt } = request;
     const live = await client.workSets.get(name).catch((error: unknown) => {
       if (!hasCode(error, "NotFound")) throw error;
     });
@@ -55,8 +61,19 @@ export function workSetBatch({ client, requests: { workSets }, flags, sign }: Ba
     // Clusters with the same preview are shown once.
     const alike = new Map<string, { answer: PreviewWorkSetResponse; clusters: string[] }>();
     await withProgress(`asking the agents about workset/${name}`, async () => {
-      for await (const answer of client.api.fleet.previewWorkSet({ name, spec })) {
-        const key = JSON.stringify(differenceOf(name, "", answer));
+      for await (const answer of client.api.fleet.previewWorkSet({
+        name,
+        spec,
+        variants,
+        adopt,
+        changedClusters,
+      })) {
+        if (answer.result.case === "preview")
+          answer.result.value = markGenerated(
+            answer.result.value,
+            generated.get(request)?.get(answer.cluster),
+          );
+        const key = JSON.stringify(workSetDifference(name, "", answer));
         const group = alike.get(key) ?? { answer, clusters: [] };
         group.clusters.push(answer.cluster);
         alike.set(key, group);
@@ -64,7 +81,7 @@ export function workSetBatch({ client, requests: { workSets }, flags, sign }: Ba
     });
     if (alike.size === 0) printWarning(`workset/${name}: its selector matches no cluster`);
     for (const { answer, clusters } of alike.values())
-      yield differenceOf(name, someNames(clusters, clusters.length), answer);
+      yield workSetDifference(name, someNames(clusters, clusters.length), answer);
   }
 
   return {

@@ -24,6 +24,7 @@ export function register(program: Command): void {
       "Delete a work; its agent then removes the objects. Deleting a cluster forgets its works and revokes its agent, and its workloads stay.",
     )
     .option("--orphan", "leave every object in place")
+    .option("--skip-hooks", "run no pre-delete or post-delete hook")
     .option("--ignore-not-found", "succeed if there is nothing to delete")
     .addOption(signOption())
     .addHelpText(
@@ -38,7 +39,8 @@ export function register(program: Command): void {
     .summary("reconcile a work now")
     .description("Reconcile a work now, also inside a sync window that has manualSync.")
     .option("--force-conflicts", "take conflicting fields from their managers, this once")
-    .option("--rerun", "apply apply-once objects again")
+    .option("--rerun", "run failed hooks again, or else apply apply-once objects again")
+    .option("--skip-hooks", "go on without the hooks of this generation that have not succeeded")
     .addOption(signOption())
     .addHelpText(
       "after",

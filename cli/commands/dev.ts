@@ -14,6 +14,7 @@ export function register(program: Command): void {
       "--contexts <names>",
       "contexts of your kubeconfig to attach agents to, in place of control planes",
     )
+    .option("--no-pods", "simulate no node, so that workloads get only the statuses that you write")
     .addHelpText(
       "after",
       examples(

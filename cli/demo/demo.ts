@@ -15,7 +15,10 @@ export async function runDemo(signal: AbortSignal): Promise<void> {
   try {
     print("Starting NATS, a hub, and two real Kubernetes control planes with their agents.");
     const kubectl = await site.program("kubectl");
-    const environment = await startEnvironment(site, { clusters: ["edge-1", "edge-2"], disposable: true });
+    // If Helm must be installed, that happens now and not in the middle of the tour.
+    await site.program("helm");
+    const clusters = ["edge-1", "edge-2"];
+    const environment = await startEnvironment(site, { clusters, pods: true, disposable: true });
     const terminal = openTerminal(site, environment, kubectl);
     for (const chapter of chapters) await chapter(terminal, environment.client);
   } catch (error) {

@@ -7,9 +7,11 @@ const deliver: Chapter = async ({ heading, say, type }) => {
   heading("Deliver manifests to two clusters");
   say("Each cluster's agent has dialled the hub.");
   await type("spokework get clusters");
-  say("A folder of plain manifests becomes a work. No kubelet runs here, so its pods never become Ready.");
+  say("A folder of plain manifests becomes a work. Its pods are simulated: no container runs.");
   await type("spokework apply -f examples/web --name web --cluster edge-1 --wait");
   await type("spokework apply -f examples/web --name web --cluster edge-2 --wait");
+  await type("spokework wait work web --cluster edge-1 --for Ready");
+  await type("spokework wait work web --cluster edge-2 --for Ready");
   await type("spokework get works");
   await type("kubectl --context edge-2 -n shop get deployments,services");
 };
@@ -43,10 +45,6 @@ const applyOnce: Chapter = async ({ heading, say, type }) => {
   heading("An apply-once Job runs once");
   say("This migration carries the annotation spokework.dev/update-strategy: ApplyOnce.");
   await type("spokework apply -f examples/demo/migrate.yaml --name migrate --cluster edge-1 --wait");
-  say("No pod runs here, so we report its success by hand.");
-  await type(
-    "kubectl --context edge-1 patch job migrate --subresource status --patch-file examples/demo/job-succeeded.yaml",
-  );
   await type("spokework wait work migrate --cluster edge-1 --for Ready");
   say("It is deleted, as its TTL would do. Not even a sync brings it back.");
   await type("kubectl --context edge-1 delete job migrate");
@@ -83,8 +81,27 @@ const rollout: Chapter = async ({ heading, say, type, until }, client) => {
   await type("spokework promote banner");
   await type("spokework rollout status banner --watch --timeout 60s");
   await type("kubectl --context edge-2 get configmap banner -o custom-columns=TEXT:.data.text");
+};
+
+const chart: Chapter = async ({ heading, say, type, until }, client) => {
+  heading("Roll a Helm chart out, and survive a bad release");
+  say("The chart is rendered for each cluster, with that cluster's values. Its migration hook runs first.");
+  await type("spokework apply -f examples/chart/checkout.yaml");
+  await type("spokework rollout status checkout --watch --timeout 2m");
+  await type("kubectl --context edge-2 -n checkout get jobs,deployments");
+  say("The next release crashes on the canary. The rollout halts, and the hub rolls it back by itself.");
+  await type("spokework apply -f examples/chart/checkout-crashing.yaml");
+  await type("spokework rollout status checkout --watch --timeout 2m", 1);
+  await until(
+    "the rollback",
+    async () => (await client.workSets.get("checkout")).status?.phase === "Complete",
+  );
+  await type("spokework history workset checkout");
+  say("The canary has its old image again, and edge-2 never got the bad one.");
+  await type("kubectl --context edge-1 -n checkout get replicasets -o wide");
+  await type("kubectl --context edge-2 -n checkout get replicasets -o wide");
   say("The whole fleet on one screen.");
   await type("spokework status");
 };
 
-export const chapters: Chapter[] = [deliver, drift, conflict, applyOnce, heldDelete, rollout];
+export const chapters: Chapter[] = [deliver, drift, conflict, applyOnce, heldDelete, rollout, chart];

@@ -69,7 +69,7 @@ export function describeCluster(cluster: Cluster, works: readonly Work[], comman
       ["Status", clusterState(cluster)],
       ["Last seen", lastSeen && `${isoTime(lastSeen)} (${age(lastSeen)} ago)`],
       ["Labels", labelsText(cluster.labels)],
-      ["Values", labelsText(cluster.spec?.values)],
+      ["Values", labelsText({ ...cluster.spec?.values, ...cluster.spec?.jsonValues })],
       ["Kubernetes", facts?.kubernetesVersion],
       ["Agent", facts?.agentVersion && `${facts.agentVersion}, led by ${facts.leader}`],
     ]),

@@ -213,6 +213,21 @@ export function errorAdvice({ cause, message }: ResourceError, context: AdviceCo
         ],
         remedies: [["See the agent's version", commands.spokework("describe", "cluster", work.cluster)]],
       };
+    case "hookFailed":
+      return {
+        facts:
+          cause.value.phase === "pre-apply"
+            ? ["no ordinary object has changed, and any generation before stays enforced"]
+            : [],
+        remedies: [
+          [
+            "To retry now, once the cause is gone, which deletes a Job or Pod that has failed",
+            commands.onWork("sync", work, "--rerun"),
+          ],
+          ["Or go on without it", commands.onWork(work.tombstone ? "delete" : "sync", work, "--skip-hooks")],
+          ...(work.tombstone ? [] : fixOrRollBack(context, "Or correct the hook")),
+        ],
+      };
     case "applyOnceUncertain":
       return {
         facts: [],

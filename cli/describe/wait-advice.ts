@@ -64,6 +64,18 @@ export function waitRemedies(reason: string, context: AdviceContext, cluster: Cl
         ...(work.tombstone ? [] : manual),
       ];
     }
+    case "WaitingForDependency":
+      return [
+        [
+          "See why the works that it depends on are not Ready",
+          commands.spokework("get", "works", "--cluster", work.cluster),
+        ],
+      ];
+    case "WaitingForHook":
+      return [
+        ["Wait for the hook", commands.onWork("wait", work, "--for", "Ready")],
+        ["Or go on without the remaining hooks", commands.onWork("sync", work, "--skip-hooks")],
+      ];
     case "WaitingForWave":
       return [["It goes on by itself once the earlier wave is Ready. To follow it", follow]];
     case "WaitingForDefinition":

@@ -20,6 +20,8 @@ const ofWholeWork = [
   "BlockedBySyncWindow",
   "Deleting",
   "StateLost",
+  "WaitingForDependency",
+  "WaitingForHook",
 ];
 const objectPauses = ["ObjectPaused", "ManifestPaused"];
 
@@ -93,6 +95,9 @@ export function findingsOf(work: Work, cluster: Cluster, commands: Commands): Fi
   const findings = error ? [errorFinding(error, context)] : [];
   const applied = findCondition(conditions, "Applied");
   if (applied && ofWholeWork.includes(applied.reason)) findings.push(waitFinding(applied, context, cluster));
+  const ready = findCondition(conditions, "Ready");
+  if (applied?.status === "True" && ready?.reason === "WaitingForHook")
+    findings.push(waitFinding(ready, context, cluster));
   const paused = findCondition(conditions, "Paused");
   if (work.pause || cluster.pause || (paused?.status === "True" && !objectPauses.includes(paused.reason))) {
     findings.push(waitFinding({ reason: "Paused", message: paused?.message ?? "" }, context, cluster));
@@ -100,7 +105,11 @@ export function findingsOf(work: Work, cluster: Cluster, commands: Commands): Fi
   findings.push(...uidChangedFindings(work, commands));
 
   const shown = new Set(findings.map(({ reason }) => reason));
+  // The objects of a generation that has not started all wait for what the work's own finding names.
+  const notStarted = ({ conditions }: ManifestStatus): boolean =>
+    ["WaitingForDependency", "WaitingForHook"].includes(findCondition(conditions, "Applied")?.reason ?? "");
   const ofObjects = (resourceStatus?.manifests ?? [])
+    .filter((status) => findings.length === 0 || !notStarted(status))
     .flatMap((status) => objectFindings(status, { ...context, object: status.resourceMeta }, cluster))
     // The remedy for a reason that blocks the whole work is shown once, not again for each object.
     .map((finding) =>

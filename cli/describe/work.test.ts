@@ -38,6 +38,7 @@ describe("each typed error comes with a command", () => {
     DeleteBlocked: [{ finalizers: ["example.com/hold"] }, `kubectl edit ${object}`],
     SignatureInvalid: [{}, "spokework apply -f PATH --name web --cluster edge-1 --sign KEY_FILE"],
     ApplyOnceUncertain: [{}, `spokework sync ${web} --rerun`],
+    HookFailed: [{ phase: "pre-apply" }, `spokework sync ${web} --skip-hooks`],
     AgentTooOld: [{}, "spokework describe cluster edge-1"],
     Unavailable: [{}, "spokework doctor"],
   };

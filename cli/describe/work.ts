@@ -1,8 +1,9 @@
 import { objectName } from "../../client/calls/errors.js";
 import type { Cluster } from "../../proto/gen/spokework/v1/cluster_pb.js";
-import type { ManifestStatus } from "../../proto/gen/spokework/v1/status_pb.js";
+import type { HookStatus, ManifestStatus } from "../../proto/gen/spokework/v1/status_pb.js";
 import type { Work } from "../../proto/gen/spokework/v1/work_pb.js";
 import { findCondition, isTrue } from "../../shared/work/condition.js";
+import { dependenciesIn } from "../../shared/work/dependencies.js";
 import { labelsText, truthCell } from "../output/cells.js";
 import type { Commands } from "../output/command-lines.js";
 import type { Cell } from "../output/table.js";
@@ -16,6 +17,17 @@ function objectRow({ resourceMeta: meta, conditions, leaving }: ManifestStatus):
     ...[meta?.kind ?? "", meta?.namespace || "-", meta?.name ?? ""],
     ...["Applied", "Available", "Ready"].map((type) => truthCell(conditions, type)),
     `${findCondition(conditions, "Applied")?.reason ?? "-"}${leaving ? " (no longer in the work)" : ""}`,
+  ];
+}
+
+function hookRow({ resourceMeta: meta, phase, state, startedAt, message }: HookStatus): Cell[] {
+  // A failure's message is in the diagnosis.
+  return [
+    phase,
+    meta ? objectName(meta) : "-",
+    state,
+    startedAt ? `${age(startedAt)} ago` : "-",
+    state === "Failed" && phase !== "on-failure" ? "" : message,
   ];
 }
 
@@ -45,6 +57,7 @@ export function describeWork(work: Work, cluster: Cluster, commands: Commands): 
       ["Created", work.createdAt && `${isoTime(work.createdAt)} (${age(work.createdAt)} ago)`],
       ["Labels", Object.keys(work.labels).length > 0 ? labelsText(work.labels) : undefined],
       ["WorkSet", work.workSet],
+      ["Depends on", dependenciesIn(work.spec).join(", ")],
       ["Source", [source?.uri, source?.revision].filter(Boolean).join(" at ")],
       [isTrue(status?.conditions, "Paused") ? "Paused" : "Pause requested", pauseText(work.pause)],
       ["Cluster pause", pauseText(cluster.pause)],
@@ -69,6 +82,11 @@ export function describeWork(work: Work, cluster: Cluster, commands: Commands): 
       "Objects",
       ["KIND", "NAMESPACE", "NAME", "APPLIED", "AVAILABLE", "READY", "REASON"],
       objects.map(objectRow),
+    ),
+    tableSection(
+      "Hooks",
+      ["PHASE", "HOOK", "STATE", "STARTED", "MESSAGE"],
+      (status?.resourceStatus?.hooks ?? []).map(hookRow),
     ),
     tableSection("Feedback", ["OBJECT", "NAME", "VALUE"], objects.flatMap(feedbackRows)),
     // Last, so that it is what stays on the screen.

@@ -15,6 +15,8 @@ function stepFor(reason: string, work: WorkRef, commands: Commands): string[] {
   const { name, cluster } = work;
   if (reason === "NameTaken")
     return [`Free the name on ${cluster}, keeping the objects`, commands.onWork("delete", work, "--orphan")];
+  if (reason === "RenderPending")
+    return [`Render for ${cluster}, from the same input`, commands.spokework("apply", "-f", "FILE")];
   return [
     `See ${reason} on ${cluster}`,
     reason === "RenderFailed"
@@ -41,6 +43,7 @@ export function describeWorkSet(workSet: WorkSet, commands: Commands): string {
     formatFields([
       ["Name", workSet.name],
       ["Selector", selectorText(workSet)],
+      ["From", workSet.spec?.rendered?.descriptions.join("; ")],
       ["Labels", labelsText(workSet.labels)],
       ["Pause", pauseText(workSet.pause)],
     ]),

@@ -26,6 +26,7 @@ export interface Flags {
   sign?: string;
   forceConflicts?: boolean;
   rerun?: boolean;
+  skipHooks?: boolean;
   generation?: number;
   toGeneration?: number;
   allowRemoval?: boolean;

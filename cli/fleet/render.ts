@@ -14,23 +14,38 @@ export interface RenderFlags {
   showSecrets?: boolean;
 }
 
-async function fromFiles(paths: string[], name: string | undefined): Promise<ApplyWorkSetRequest[]> {
-  const { workSets } = await (await import("../apply/input.js")).readRequests({ filename: paths });
-  const chosen = workSets.filter((workSet) => name === undefined || workSet.name === name);
+async function fromFiles(
+  client: Client,
+  paths: string[],
+  name: string | undefined,
+): Promise<ApplyWorkSetRequest[]> {
+  const flags = { filename: paths };
+  const requests = await (await import("../apply/input.js")).readRequests(flags);
+  const chosen = requests.workSets.filter((workSet) => name === undefined || workSet.name === name);
   if (chosen.length === 0) throw badInput(`the input has no WorkSet${name ? ` ${name}` : ""}`);
+  const unrendered = new Map(
+    [...requests.unrendered].filter(([request]) => chosen.some((one) => one === request)),
+  );
+  if (unrendered.size > 0)
+    await (await import("../apply/render-requests.js")).renderRequests(
+      client,
+      { ...requests, unrendered },
+      flags,
+    );
   return chosen;
 }
 
 /** Prints the ManifestWork that the cluster would get. */
 export async function render(client: Client, name: string | undefined, flags: RenderFlags): Promise<void> {
   const { cluster, filename, showSecrets } = flags;
-  const stored = name ? [{ name, spec: undefined }] : [];
-  const workSets = filename ? await fromFiles(filename, name) : stored;
+  const stored = name ? [{ name, spec: undefined, variants: undefined }] : [];
+  const workSets = filename ? await fromFiles(client, filename, name) : stored;
   if (workSets.length === 0) throw badInput("which WorkSet? Give its name, or a file with -f");
   const documents: JsonObject[] = [];
   for (const workSet of workSets) {
     const { spec, selected } = await client.workSets.render(workSet.name, cluster, {
       spec: workSet.spec,
+      variants: workSet.variants,
       showSecrets,
     });
     if (!selected) printWarning(`workset ${workSet.name} does not select ${cluster}`);

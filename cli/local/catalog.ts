@@ -26,6 +26,7 @@ const kubernetesServer: Program = {
 export const catalog = {
   "kube-apiserver": kubernetesServer,
   "kube-controller-manager": kubernetesServer,
+  "kube-scheduler": kubernetesServer,
   // kubectl supports a server that is at most one minor version newer.
   kubectl: {
     source: conda("kubernetes-client", "1.34"),
@@ -38,8 +39,9 @@ export const catalog = {
     oldest: "2.9.0",
     versionArgs: ["--version"],
   },
-  helm: { source: conda("kubernetes-helm"), oldest: "3.14.0", versionArgs: ["version", "--short"] },
+  helm: { source: conda("kubernetes-helm"), oldest: "4.0.0", versionArgs: ["version", "--short"] },
   kustomize: { source: conda("kustomize"), oldest: "5.0.0", versionArgs: ["version"] },
+  sops: { source: conda("go-sops"), oldest: "3.9.0", versionArgs: ["--disable-version-check", "--version"] },
   grpcurl: { source: conda("grpcurl"), oldest: "1.8.0", versionArgs: ["-version"] },
 } satisfies Record<string, Program>;
 

@@ -4,7 +4,8 @@ import type { RequestOptions } from "node:https";
 import { join } from "node:path";
 import { SpokeworkError } from "../../shared/base/errors.js";
 import { answersOk, send } from "./http.js";
-import { writeKubeconfig } from "./kubeconfig.js";
+import { type Login, writeKubeconfig } from "./kubeconfig.js";
+import type { PodProcesses } from "./node/pods.js";
 import { loopback } from "./ports.js";
 import { keptPrivate, writePrivate } from "./private-file.js";
 import { childEnv } from "./self.js";
@@ -12,6 +13,9 @@ import type { Site } from "./site.js";
 
 export interface ControlPlaneOptions {
   controllerManager?: boolean;
+  /** Adds the scheduler, the workload controllers and a simulated node. Implies `controllerManager`. */
+  pods?: boolean;
+  podProcesses?: PodProcesses;
   /** Logs each request of the agent, and each write of anyone, as a line of JSON; or follows this audit policy. */
   audit?: boolean | object;
   /** Lets etcd skip fsync, for data that need not survive the machine. */
@@ -34,7 +38,6 @@ export interface ControlPlane {
 /** The agent's user, and the ClusterRoleBinding that makes it a cluster-admin. */
 export const agentUser = "spokework-agent";
 
-// No workload controllers: without a kubelet their pods would never start.
 const controllers = [
   "namespace",
   "garbagecollector",
@@ -45,6 +48,22 @@ const controllers = [
   "resourcequota",
   "pvc-protection",
   "pv-protection",
+];
+
+// Without a node, these would only overwrite the statuses that the user writes.
+const workloadControllers = [
+  "deployment",
+  "replicaset",
+  "replicationcontroller",
+  "statefulset",
+  "daemonset",
+  "job",
+  "cronjob",
+  "disruption",
+  "endpoint",
+  "endpointslice",
+  "ephemeral-volume",
+  "podgc",
 ];
 
 const auditPolicy = {
@@ -58,7 +77,7 @@ const auditPolicy = {
   ],
 };
 
-// No pod runs here. Calls to Services, pods and nodes, such as a webhook's, go to a socket that nothing
+// No container runs here. Calls to Services, pods and nodes, such as a webhook's, go to a socket that nothing
 // listens on, so that no name of theirs reaches the machine's DNS and no cluster IP its network.
 const egress = {
   apiVersion: "apiserver.k8s.io/v1beta1",
@@ -147,7 +166,38 @@ async function authorizeAgent(server: string, asAdmin: RequestOptions): Promise<
   }
 }
 
-/** Starts etcd, kube-apiserver and, if asked, kube-controller-manager, with their data in `clusters/<name>`. */
+async function startControllers(
+  site: Site,
+  cwd: string,
+  login: Login,
+  { pods, podProcesses }: ControlPlaneOptions,
+): Promise<void> {
+  writeKubeconfig(join(cwd, "manager.kubeconfig"), login);
+  async function start(program: "controller-manager" | "scheduler", ...args: string[]): Promise<void> {
+    await site.start({
+      name: `${program}-${login.name}`,
+      command: await site.program(`kube-${program}`),
+      cwd,
+      args: [
+        "--kubeconfig=manager.kubeconfig",
+        "--leader-elect=false",
+        "--secure-port=0",
+        "--kube-api-qps=200",
+        "--kube-api-burst=400",
+        ...args,
+      ],
+      stopSignal: "SIGKILL",
+    });
+  }
+
+  const enabled = pods ? [...controllers, ...workloadControllers] : controllers;
+  await start("controller-manager", `--controllers=${enabled.join(",")}`, "--root-ca-file=apiserver.crt");
+  if (!pods) return;
+  const { startSimulatedNode } = await import("./node/node.js");
+  await Promise.all([start("scheduler"), startSimulatedNode(site, login, podProcesses)]);
+}
+
+/** Starts etcd, kube-apiserver and what the options add, with their data in `clusters/<name>`. */
 export async function startControlPlane(
   site: Site,
   name: string,
@@ -191,24 +241,8 @@ export async function startControlPlane(
   writePrivate(join(cwd, "agent", "ca.crt"), ca);
   writePrivate(join(cwd, "agent", "namespace"), "spokework-system");
 
-  if (options.controllerManager) {
-    writeKubeconfig(join(cwd, "manager.kubeconfig"), { name, server, ca, token: tokens.manager });
-    await site.start({
-      name: `controller-manager-${name}`,
-      command: await site.program("kube-controller-manager"),
-      cwd,
-      args: [
-        "--kubeconfig=manager.kubeconfig",
-        `--controllers=${controllers.join(",")}`,
-        "--root-ca-file=apiserver.crt",
-        "--leader-elect=false",
-        "--secure-port=0",
-        "--kube-api-qps=200",
-        "--kube-api-burst=400",
-      ],
-      stopSignal: "SIGKILL",
-    });
-  }
+  if (options.controllerManager || options.pods)
+    await startControllers(site, cwd, { name, server, ca, token: tokens.manager }, options);
   const files = { kubeconfig, serviceAccountDir: join(cwd, "agent"), auditLog: join(cwd, "audit.log") };
   return { server, port, ca, token: tokens.admin, ...files };
 }

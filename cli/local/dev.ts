@@ -18,6 +18,7 @@ export interface DevFlags {
   dir: string;
   clusters?: string;
   contexts?: string;
+  pods: boolean;
 }
 
 const defaultClusters = ["edge-1", "edge-2"];
@@ -64,7 +65,7 @@ export async function runDev(flags: DevFlags, signal: AbortSignal): Promise<void
   const site = await openSite(flags.dir, { progress: printNote, notify: printWarning, signal });
   try {
     markFolder(site.dir);
-    print(instructions(site.dir, await startEnvironment(site, { clusters, contexts })));
+    print(instructions(site.dir, await startEnvironment(site, { clusters, contexts, pods: flags.pods })));
     if (!signal.aborted) await once(signal, "abort");
     printNote("Stopping");
   } catch (error) {

@@ -29,7 +29,8 @@ function fromDebian(aptGet: string, source: Source): Install {
     const archives = (await readdir(scratch)).filter((name) => name.endsWith(".deb"));
     await output("dpkg", ["--extract", ...archives, "root"], options);
     await mkdir(prefix);
-    await rename(join(scratch, "root", "usr", "sbin"), join(prefix, "bin"));
+    const usr = join(scratch, "root", "usr");
+    await rename(join(usr, (await readdir(usr)).includes("sbin") ? "sbin" : "bin"), join(prefix, "bin"));
   };
 }
 

@@ -63,11 +63,15 @@ export function verbCommand(program: Command, verb: Verb, { many = false } = {})
     .argument("<type>", `${types.join(", ")}; or TYPE/NAME`)
     .argument(many ? "[name...]" : "[name]")
     .action(async (_type, _name, flags: Flags, command: Command) => {
-      const targets = parseTargets(verb, command.args);
+      let targets = parseTargets(verb, command.args);
       if (!many && targets.length > 1) throw badInput(`${verb} takes one name`);
       for (const { noun } of targets) refuseForeignFlags(command, verb, noun);
       const { withClient } = await import("../runtime/connect.js");
-      await withClient(command, (client) => {
+      await withClient(command, async (client) => {
+        if (verb === "delete" && targets.length > 1) {
+          const { inDeletionOrder } = await import("./deletion-order.js");
+          targets = await inDeletionOrder(client, targets, flags.cluster);
+        }
         let done = 0;
         const inTurn = async (interrupted?: AbortSignal): Promise<void> => {
           for (const { noun, name } of targets) {

@@ -11,9 +11,9 @@ export const nouns: readonly Noun[] = [
     flags: {
       get: ["cluster", "allClusters", "showSecrets", ...listing, ...queries],
       describe: ["cluster"],
-      delete: ["cluster", "orphan", "sign", "ignoreNotFound", ...waiting],
+      delete: ["cluster", "orphan", "skipHooks", "sign", "ignoreNotFound", ...waiting],
       wait: ["cluster", "for", "failFast", "timeout"],
-      sync: ["cluster", "forceConflicts", "rerun", "sign", ...waiting],
+      sync: ["cluster", "forceConflicts", "rerun", "skipHooks", "sign", ...waiting],
       pause: ["cluster", "reason", ...waiting],
       resume: ["cluster", ...waiting],
       history: ["cluster", "output", "generation", "showSecrets"],
@@ -26,7 +26,7 @@ export const nouns: readonly Noun[] = [
     flags: {
       get: ["showSecrets", ...listing],
       describe: [],
-      delete: ["orphan", "sign", "ignoreNotFound", ...waiting],
+      delete: ["orphan", "skipHooks", "sign", "ignoreNotFound", ...waiting],
       wait: ["for", "failFast", "timeout"],
       pause: ["reason", ...waiting],
       resume: waiting,

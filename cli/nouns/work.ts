@@ -69,7 +69,7 @@ export const verbs: Verbs = {
     let leftBehind: DeleteResult["leftBehind"];
     try {
       ({ leftBehind } = await waiting(title(ref), flags, (options) =>
-        client.delete(ref, { ...options, sign, orphan: flags.orphan }),
+        client.delete(ref, { ...options, sign, orphan: flags.orphan, skipHooks: flags.skipHooks }),
       ));
     } catch (error) {
       if (flags.ignoreNotFound && hasCode(error, "NotFound") && !(error instanceof UnknownClusterError))
@@ -89,10 +89,10 @@ export const verbs: Verbs = {
   async sync(call) {
     const { client, flags } = call;
     const ref = refOf(call);
-    const { forceConflicts, rerun } = flags;
+    const { forceConflicts, rerun, skipHooks } = flags;
     const sign = await readSigningKey(flags.sign);
     await waiting(title(ref), flags, (options) =>
-      client.sync(ref, { ...options, sign, forceConflicts, rerun }),
+      client.sync(ref, { ...options, sign, forceConflicts, rerun, skipHooks }),
     );
     done(ref, flags.wait ? "synced" : "sync requested");
   },

@@ -94,7 +94,7 @@ export const verbs: Verbs = {
     const leaving = flags.orphan ? [] : await collect(client.list(unproved, { summary: true }));
     try {
       await waiting(`workset ${name}`, flags, (options) =>
-        client.workSets.delete(name, { ...options, sign, orphan: flags.orphan }),
+        client.workSets.delete(name, { ...options, sign, orphan: flags.orphan, skipHooks: flags.skipHooks }),
       );
     } catch (error) {
       if (flags.ignoreNotFound && hasCode(error, "NotFound")) return;

@@ -1,5 +1,6 @@
 import { ClusterService } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { FleetService } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import { RenderService } from "../../proto/gen/spokework/v1/render_pb.js";
 import { WorkService } from "../../proto/gen/spokework/v1/work_pb.js";
 import type { Connection, Stub } from "../../shared/grpc/connect.js";
 
@@ -8,6 +9,7 @@ export interface Api {
   works: Stub<typeof WorkService>;
   clusters: Stub<typeof ClusterService>;
   fleet: Stub<typeof FleetService>;
+  render: Stub<typeof RenderService>;
 }
 
 export function createApi(connection: Connection): Api {
@@ -15,5 +17,6 @@ export function createApi(connection: Connection): Api {
     works: connection.stub(WorkService),
     clusters: connection.stub(ClusterService),
     fleet: connection.stub(FleetService),
+    render: connection.stub(RenderService),
   };
 }

@@ -98,6 +98,7 @@ export class DeleteBlockedError extends carrying<"deleteBlocked">() {}
 export class SignatureInvalidError extends carrying<"signatureInvalid">() {}
 export class ApplyOnceUncertainError extends carrying<"applyOnceUncertain">() {}
 export class AgentTooOldError extends carrying<"agentTooOld">() {}
+export class HookFailedError extends carrying<"hookFailed">() {}
 export class UnavailableError extends carrying<"unavailable">() {}
 
 const errorClasses: Record<Case, new (work: Work, failure: Failure) => WorkError> = {
@@ -113,6 +114,7 @@ const errorClasses: Record<Case, new (work: Work, failure: Failure) => WorkError
   signatureInvalid: SignatureInvalidError,
   applyOnceUncertain: ApplyOnceUncertainError,
   agentTooOld: AgentTooOldError,
+  hookFailed: HookFailedError,
   unavailable: UnavailableError,
 };
 

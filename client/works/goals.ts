@@ -79,7 +79,7 @@ export function conditionGoal(target: WorkVersion, type: string, failFast: boole
   };
 }
 
-export type RequestedSync = Pick<SyncRequest, "id" | "forceConflicts" | "rerun">;
+export type RequestedSync = Pick<SyncRequest, "id" | "forceConflicts" | "rerun"> & { skipHooks?: boolean };
 
 /**
  * Whether the agent has carried out the sync. A later sync counts for it too, unless the later one lacks one
@@ -90,15 +90,27 @@ function isAnswered(requested: RequestedSync, work: Work): boolean {
   if (status?.observedSyncId === requested.id) return true;
   if (!newest) throw superseded(work, "was applied again before the sync was answered");
   if (status?.observedSyncId !== newest.id) return false;
-  const dropped =
-    requested.rerun && !newest.rerun
-      ? "--rerun"
-      : requested.forceConflicts && !newest.forceConflicts && "--force-conflicts";
+  const flags = [
+    ["rerun", "--rerun"],
+    ["forceConflicts", "--force-conflicts"],
+    ["skipHooks", "--skip-hooks"],
+  ] as const;
+  const dropped = flags.find(([flag]) => requested[flag] && !newest[flag])?.[1];
   if (dropped) throw superseded(work, `got a later sync without ${dropped}, so this one may not have run`);
   return true;
 }
 
-export function syncGoal(target: WorkVersion, requested: RequestedSync): Goal {
+/** For a sync that runs a delete hook again. The hook's old failure shows until the sync is answered. */
+function rerunDeletionGoal(target: WorkVersion, requested: RequestedSync): Goal {
+  const deleted = deletedGoal(target);
+  return {
+    ...deleted,
+    isMet: (work) => (!work?.tombstone || isAnswered(requested, work)) && deleted.isMet(work),
+  };
+}
+
+export function syncGoal(target: WorkVersion & Pick<Work, "tombstone">, requested: RequestedSync): Goal {
+  if (target.tombstone) return rerunDeletionGoal(target, requested);
   const applied = conditionGoal(target, "Applied", true);
   let answered = false;
   return {

@@ -10,6 +10,7 @@ import {
 import type { CallOptions } from "../../shared/grpc/connect.js";
 import { specDigest } from "../../shared/work/bundle.js";
 import { type Intent, signIntent } from "../../shared/work/signature.js";
+import type { WorkloadSource } from "../../shared/workset/workload-source.js";
 import type { Api } from "../calls/api.js";
 import type { WaitOptions } from "../calls/deadline.js";
 import { workloadOf } from "../calls/manifests.js";
@@ -23,6 +24,8 @@ import { waitForGoal, waitForResult, waitForWork } from "./wait.js";
 export interface WorkInput extends WorkRef {
   /** Kubernetes objects. Write an integer past 2^53 as a bigint. */
   manifests?: readonly object[];
+  /** Rendered for the cluster, beside or in place of `manifests`. */
+  from?: WorkloadSource;
   /** The options; it may hold the manifests too, as JSON bytes. */
   spec?: MessageInitShape<typeof WorkSpecSchema>;
   labels?: Record<string, string>;
@@ -48,12 +51,18 @@ export interface ApplyResult {
   outcome: "created" | "configured" | "unchanged";
 }
 
-async function specOf({ manifests, spec }: WorkInput): Promise<WorkSpec> {
-  const given = create(WorkSpecSchema, spec);
-  const workload = workloadOf(manifests, given.workload, "spec.workload");
+async function requestOf(api: Api, input: WorkInput, options: SignedOptions = {}): Promise<ApplyWorkRequest> {
+  const { cluster, name, labels, annotations, manifests, from } = input;
+  const given = create(WorkSpecSchema, input.spec);
+  const spec = { ...given, workload: workloadOf(manifests, given.workload, "spec.workload") };
+  const request = create(ApplyWorkRequestSchema, { cluster, name, labels, annotations, spec });
   // Commands that only read should not pay for loading the checks.
+  if (from) {
+    const { renderWork } = await import("../render/render.js");
+    return (await renderWork(api, request, from, { sign: options.sign, signal: options.signal })).request;
+  }
   const { normalizeSpec } = await import("../../shared/validation/normalize-spec.js");
-  return normalizeSpec({ ...given, workload });
+  return { ...request, spec: await normalizeSpec(spec) };
 }
 
 function signed(
@@ -88,15 +97,7 @@ export async function applyWork(
   input: WorkInput,
   options: ApplyOptions = {},
 ): Promise<ApplyResult> {
-  const { cluster, name, labels, annotations } = input;
-  const request = create(ApplyWorkRequestSchema, {
-    cluster,
-    name,
-    labels,
-    annotations,
-    spec: await specOf(input),
-  });
-  const { work, outcome } = await storeWork(api, request, options);
+  const { work, outcome } = await storeWork(api, await requestOf(api, input, options), options);
   return { work: await applied(api, work, options), outcome };
 }
 
@@ -116,7 +117,7 @@ export async function previewSpec(
 }
 
 export async function previewWork(api: Api, input: WorkInput, options?: CallOptions): Promise<Preview> {
-  return previewSpec(api, input, await specOf(input), options);
+  return previewSpec(api, input, (await requestOf(api, input, options)).spec, options);
 }
 
 export interface DeleteResult {
@@ -124,18 +125,21 @@ export interface DeleteResult {
   leftBehind: Pick<Condition, "reason" | "message">[];
 }
 
-export async function deleteWork(
-  api: Api,
-  ref: WorkRef,
-  options: SignedOptions & { orphan?: boolean } = {},
-): Promise<DeleteResult> {
+export interface DeleteOptions extends SignedOptions {
+  /** Leave every object in place. */
+  orphan?: boolean;
+  /** Run no pre-delete or post-delete hook. */
+  skipHooks?: boolean;
+}
+
+export async function deleteWork(api: Api, ref: WorkRef, options: DeleteOptions = {}): Promise<DeleteResult> {
   const { cluster, name } = ref;
-  const { orphan = false, signal } = options;
-  const signature = signed(options.sign, ref, () => ({ action: "delete", orphan }));
+  const { orphan = false, skipHooks = false, signal } = options;
+  const signature = signed(options.sign, ref, () => ({ action: "delete", orphan, skipHooks }));
   const { work } = await checkingCluster(
     api,
     cluster,
-    api.works.deleteWork({ cluster, name, orphan, signature }, { signal }),
+    api.works.deleteWork({ cluster, name, orphan, skipHooks, signature }, { signal }),
   );
   const { removed } = options.wait ? await waitForResult(api, deletedGoal(work as Work), options) : {};
   // Without the final status, the status from before the delete predicts which objects stay.
@@ -167,23 +171,23 @@ export async function setWorkPaused(
 export interface SyncOptions extends SignedOptions {
   /** Take conflicting fields from their managers, this once. */
   forceConflicts?: boolean;
-  /** Apply apply-once objects again. */
+  /** Run failed hooks again or, if there are none, apply apply-once objects again. */
   rerun?: boolean;
+  /** Go on without the generation's hooks that have not succeeded. */
+  skipHooks?: boolean;
 }
 
 export async function syncWork(api: Api, ref: WorkRef, options: SyncOptions = {}): Promise<Work> {
   const { cluster, name } = ref;
-  const { forceConflicts = false, rerun = false, sign, signal } = options;
+  const { forceConflicts = false, rerun = false, skipHooks = false, sign, signal } = options;
   const current = sign && (await getWork(api, ref, { signal, showSecrets: true, withSpec: false }));
   const digest = current ? current.plainDigest : "";
-  const signature = signed(sign, ref, () => ({ action: "sync", digest, forceConflicts, rerun }));
-  const call = api.works.syncWork({ cluster, name, forceConflicts, rerun, signature }, { signal });
+  const signature = signed(sign, ref, () => ({ action: "sync", digest, forceConflicts, rerun, skipHooks }));
+  const call = api.works.syncWork({ cluster, name, forceConflicts, rerun, skipHooks, signature }, { signal });
   const { work, syncId } = await checkingCluster(api, cluster, call);
-  return (
-    options.wait
-      ? await waitForGoal(api, syncGoal(work as Work, { id: syncId, forceConflicts, rerun }), options)
-      : work
-  ) as Work;
+  const goal = syncGoal(work as Work, { id: syncId, forceConflicts, rerun, skipHooks });
+  // A work whose delete hook was run again is gone by then.
+  return (options.wait && (await waitForGoal(api, goal, options))) || (work as Work);
 }
 
 export async function rollbackWork(

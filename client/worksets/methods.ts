@@ -16,6 +16,7 @@ import type { CallOptions } from "../../shared/grpc/connect.js";
 import { specDigest } from "../../shared/work/bundle.js";
 import { findCondition } from "../../shared/work/condition.js";
 import { type Intent, signIntent } from "../../shared/work/signature.js";
+import type { WorkloadSource } from "../../shared/workset/workload-source.js";
 import type { Api } from "../calls/api.js";
 import type { WaitOptions } from "../calls/deadline.js";
 import { SupersededError } from "../calls/errors.js";
@@ -26,7 +27,7 @@ import { privateKeyOf, type SigningKey } from "../calls/signing.js";
 import type { WatchEvent, WatchOptions } from "../calls/watch.js";
 import { checkingCluster, type PauseOptions, type Selector } from "../clusters/methods.js";
 import type { GetOptions } from "../works/read.js";
-import type { ApplyOptions, SignedOptions, WriteOptions } from "../works/write.js";
+import type { ApplyOptions, DeleteOptions, SignedOptions, WriteOptions } from "../works/write.js";
 import {
   expectWorkSet,
   type WorkSetQuery,
@@ -40,6 +41,10 @@ export interface WorkSetInput {
   name: string;
   /** The template's objects, in place of spec.template.workload. Write an integer past 2^53 as a bigint. */
   manifests?: readonly object[];
+  /** Rendered for each cluster, beside or in place of `manifests`. */
+  from?: WorkloadSource;
+  /** Take over the works of this name that were applied directly. */
+  adopt?: boolean;
   spec?: MessageInitShape<typeof WorkSetSpecSchema>;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
@@ -72,7 +77,7 @@ export interface WorkSetMethods {
   watch(query?: WorkSetQuery, options?: WatchOptions): AsyncIterable<WatchEvent<WorkSet>>;
   wait(workSet: { name: string; generation?: number }, options?: WorkSetWaitOptions): Promise<WorkSet>;
   waitUntilDeleted(name: string, options?: WaitOptions): Promise<void>;
-  delete(name: string, options?: SignedOptions & { orphan?: boolean }): Promise<void>;
+  delete(name: string, options?: DeleteOptions): Promise<void>;
   /** Stops the rollout and pauses every work. */
   pause(name: string, options?: PauseOptions & { reason?: string }): Promise<WorkSet>;
   /** Lifts the pause; where there is none, lets a halted rollout try again. */
@@ -89,21 +94,34 @@ export interface WorkSetMethods {
   render(
     name: string,
     cluster: string,
-    options?: CallOptions & { spec?: WorkSetSpec; showSecrets?: boolean },
+    options?: CallOptions & {
+      spec?: WorkSetSpec;
+      variants?: ApplyWorkSetRequest["variants"];
+      showSecrets?: boolean;
+    },
   ): Promise<RenderWorkSetResponse>;
 }
 
 const longCallMs = 300_000;
 
-async function specOf({ manifests, spec }: WorkSetInput): Promise<WorkSetSpec> {
-  const given = create(WorkSetSpecSchema, spec);
+async function requestOf(
+  api: Api,
+  input: WorkSetInput,
+  options: SignedOptions = {},
+): Promise<{ request: ApplyWorkSetRequest; warnings: string[] }> {
+  const { name, labels, annotations, adopt, manifests, from } = input;
+  const given = create(WorkSetSpecSchema, input.spec);
   const workload = workloadOf(manifests, given.template?.workload, "spec.template.workload");
+  const spec = { ...given, template: { ...create(WorkSpecSchema, given.template), workload } };
+  const request = create(ApplyWorkSetRequestSchema, { name, labels, annotations, adopt, spec });
   // Commands that only read should not pay for loading the checks.
+  if (from)
+    return (await import("../render/render.js")).renderWorkSet(api, request, from, {
+      sign: options.sign,
+      signal: options.signal,
+    });
   const { normalizeWorkSetSpec } = await import("../../shared/workset/normalize.js");
-  return normalizeWorkSetSpec({
-    ...given,
-    template: { ...create(WorkSpecSchema, given.template), workload },
-  });
+  return { request: { ...request, spec: await normalizeWorkSetSpec(spec) }, warnings: [] };
 }
 
 function signed(key: SigningKey, name: string, spec: WorkSetSpec | undefined, intent: Intent): Signature {
@@ -119,9 +137,12 @@ export async function storeWorkSet(
 ): Promise<WorkSetResult> {
   const { sign, signal, allowRemoval, expectedGeneration = request.expectedGeneration } = options;
   const { name, spec } = request;
-  const digest = (): string => specDigest(create(WorkSpecSchema, spec?.template));
-  const signature =
-    sign === undefined ? undefined : signed(sign, name, spec, { action: "apply", digest: digest() });
+  // Each cluster of a rendered WorkSet has its own signature. The template alone is no work that anyone agreed to.
+  const intent = (): Intent =>
+    spec?.rendered
+      ? { action: "render", digest: spec.rendered.digest }
+      : { action: "apply", digest: specDigest(create(WorkSpecSchema, spec?.template)) };
+  const signature = sign === undefined ? undefined : signed(sign, name, spec, intent());
   const complete = {
     ...request,
     allowRemoval: allowRemoval ?? request.allowRemoval,
@@ -190,21 +211,17 @@ export function workSetMethods(api: Api): WorkSetMethods {
 
   return {
     async apply(input, options = {}) {
-      const { name, labels, annotations } = input;
-      const request = create(ApplyWorkSetRequestSchema, {
-        name,
-        labels,
-        annotations,
-        spec: await specOf(input),
-      });
+      const { request, warnings } = await requestOf(api, input, options);
       const result = await storeWorkSet(api, request, options);
-      return { ...result, workSet: await applied(result.workSet, options, result.generation) };
+      return {
+        ...result,
+        warnings: [...warnings, ...result.warnings],
+        workSet: await applied(result.workSet, options, result.generation),
+      };
     },
     async *preview(input, options) {
-      yield* fleet.previewWorkSet(
-        { name: input.name, spec: await specOf(input), cluster: options?.cluster },
-        options,
-      );
+      const { name, spec, variants, adopt } = (await requestOf(api, input, options)).request;
+      yield* fleet.previewWorkSet({ name, spec, variants, adopt, cluster: options?.cluster }, options);
     },
     get,
     async *list(labelSelector, options) {
@@ -215,12 +232,12 @@ export function workSetMethods(api: Api): WorkSetMethods {
     wait: (workSet, options) => waitForWorkSet(api, workSet, options),
     waitUntilDeleted,
     async delete(name, options = {}) {
-      const { orphan = false, sign, signal } = options;
+      const { orphan = false, skipHooks = false, sign, signal } = options;
       const signature =
         sign === undefined
           ? undefined
-          : signed(sign, name, (await get(name, { signal })).spec, { action: "delete", orphan });
-      await fleet.deleteWorkSet({ name, orphan, signature }, { signal });
+          : signed(sign, name, (await get(name, { signal })).spec, { action: "delete", orphan, skipHooks });
+      await fleet.deleteWorkSet({ name, orphan, skipHooks, signature }, { signal });
       if (options.wait) await waitUntilDeleted(name, options);
     },
     pause: (name, options) => setPaused(name, true, options),
@@ -235,7 +252,8 @@ export function workSetMethods(api: Api): WorkSetMethods {
       return applied(expectWorkSet(name, workSet), options);
     },
     render(name, cluster, options = {}) {
-      const request = { name, cluster, spec: options.spec, showSecrets: options.showSecrets };
+      const { spec, variants, showSecrets } = options;
+      const request = { name, cluster, spec, variants, showSecrets };
       return checkingCluster(
         api,
         cluster,

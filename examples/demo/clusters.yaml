@@ -8,6 +8,7 @@ metadata:
 spec:
   values:
     region: eu
+    replicas: 1
 ---
 apiVersion: spokework.dev/v1
 kind: Cluster
@@ -18,3 +19,4 @@ metadata:
 spec:
   values:
     region: us
+    replicas: 3

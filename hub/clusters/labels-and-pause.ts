@@ -27,21 +27,30 @@ export function clusterStepInput(
 export function configureStep(
   input: ClusterStepInput,
   labels: Record<string, string>,
-  spec?: Pick<ClusterSpec, "values" | "syncWindows">,
+  spec?: Pick<ClusterSpec, "values" | "jsonValues" | "syncWindows">,
 ): ClusterRecord | undefined {
   const { record, held, epoch } = input;
   const policy = record.policy ?? create(ClusterPolicySchema);
-  const { values, syncWindows } = spec ?? { values: record.values, syncWindows: policy.syncWindows };
+  const { values, jsonValues } = spec ?? record;
+  const { syncWindows } = spec ?? policy;
   const isUpToDate =
     // After a change of labels alone, the agent may still hold windows that the store has lost.
     (!spec || sameStamp(policy.windowsStamp, policy.specStamp)) &&
     (policy.specStamp?.epoch ?? epoch) === epoch &&
     !supersedes(held?.specStamp, policy.specStamp, epoch) &&
-    isDeepStrictEqual([labels, syncWindows, values], [policy.labels, policy.syncWindows, record.values]);
+    isDeepStrictEqual(
+      [labels, syncWindows, values, jsonValues],
+      [policy.labels, policy.syncWindows, record.values, record.jsonValues],
+    );
   if (isUpToDate) return undefined;
   const specStamp = nextStamp(input, policy.specStamp, held?.specStamp);
   const windowsStamp = spec ? specStamp : policy.windowsStamp;
-  return { ...record, values, policy: { ...policy, labels, syncWindows, specStamp, windowsStamp } };
+  return {
+    ...record,
+    values,
+    jsonValues,
+    policy: { ...policy, labels, syncWindows, specStamp, windowsStamp },
+  };
 }
 
 /** Pauses with a reason, which may be empty, and resumes without one. */

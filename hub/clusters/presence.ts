@@ -69,7 +69,7 @@ export function afterHeartbeat(
     facts: create(ClusterFactsSchema, {
       kubernetesVersion: cut(facts?.kubernetesVersion),
       agentVersion: cut(facts?.agentVersion),
-      skipsHooks: facts?.skipsHooks,
+      runsHooks: facts?.runsHooks,
       stateError: cut(facts?.stateError),
       leader: cut(facts?.leader),
       kubernetesError: cut(facts?.kubernetesError),

@@ -13,7 +13,11 @@ export function clusterView(cluster: ClusterEntry, liveness: Liveness, epoch: bi
   return create(ClusterSchema, {
     name,
     labels: record?.policy?.labels,
-    spec: { values: record?.values, syncWindows: record?.policy?.syncWindows },
+    spec: {
+      values: record?.values,
+      jsonValues: record?.jsonValues,
+      syncWindows: record?.policy?.syncWindows,
+    },
     pause: record?.policy?.pause,
     createdAt: record?.createdAt,
     status: {

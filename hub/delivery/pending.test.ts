@@ -84,9 +84,9 @@ test("once the pending delivery has been sent, nothing is pending", () => {
   fc.assert(property, { seed: 3, numRuns: 2000 });
 });
 
-test("an agent that would run a skipped hook is sent a pause and a delete of that generation, and no more", () => {
-  const [older, upgraded] = [create(ClusterFactsSchema), create(ClusterFactsSchema, { skipsHooks: true })];
-  const hooked = { ...newer, digest: "b", hasSkippedHooks: true };
+test("an agent that knows no hooks is sent a pause and a delete of that generation, and no more", () => {
+  const [older, upgraded] = [create(ClusterFactsSchema), create(ClusterFactsSchema, { runsHooks: true })];
+  const hooked = { ...newer, digest: "b", hasHooks: true };
   const sent = (desired: object, facts = older) =>
     pendingFor(entry({ ...hooked, ...desired }, {}), held(), epoch, facts);
   expect([sent({}), sent({ pauseStamp: stamp(7) }), sent({ deleting: true })]).toEqual([

@@ -4,7 +4,7 @@ import type { Held } from "../../shared/delivery/digests.js";
 import { findCondition } from "../../shared/work/condition.js";
 import { sameStamp, supersedes } from "../../shared/work/stamp.js";
 import type { WorkEntry } from "../index/entries.js";
-import { isGone, isWithheld } from "../index/work-state.js";
+import { hasAdopted, isGone, isWithheld } from "../index/work-state.js";
 
 /** What must be sent of a work: only its pause or resume, its head, or its head with the bundle. */
 export type Pending = "nothing" | "pause" | "head" | "bundle";
@@ -13,8 +13,9 @@ export type Pending = "nothing" | "pause" | "head" | "bundle";
  * Whether a WorkSet's work would overwrite one that was applied directly, which a hub that has lost writes
  * may not know of.
  */
-function isTaken({ desired, reported }: WorkEntry, held: Held | undefined, epoch: bigint): boolean {
-  if (!desired?.workSet || !held?.handMade) return false;
+function isTaken(work: WorkEntry, held: Held | undefined, epoch: bigint): boolean {
+  const { desired, reported } = work;
+  if (!desired?.workSet || !held?.handMade || hasAdopted(work, held.specStamp)) return false;
   return !reported?.gone || supersedes(held.specStamp, reported.specStamp, epoch);
 }
 

@@ -4,13 +4,18 @@ import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { type PeerMessage, PeerMessageSchema } from "../../proto/gen/spokework/v1/agent_pb.js";
 import { type Preview, PreviewSchema } from "../../proto/gen/spokework/v1/status_pb.js";
 import { messageOf, SpokeworkError } from "../../shared/base/errors.js";
+import { unpackBundle } from "../../shared/work/bundle.js";
+import { hooksOf } from "../../shared/work/hooks.js";
+import { resourceError } from "../../shared/work/resource-error.js";
 import type { HubState } from "../index/hub-state.js";
+import { hooksVersion, withheldCause } from "../index/work-state.js";
 import { openPeers } from "./peers.js";
+import type { Question } from "./session.js";
 import type { Sessions } from "./sessions.js";
 
 export interface Previews {
   /** Asks the cluster's agent, through whichever replica has its session. */
-  preview(cluster: string, name: string, bundle: Uint8Array, signal: AbortSignal): Promise<Preview>;
+  preview(cluster: string, question: Question, signal: AbortSignal): Promise<Preview>;
 }
 
 /** No caller waits longer, so a replica that previews for another gives up then. */
@@ -24,24 +29,32 @@ export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Arra
       `the agent of cluster ${cluster} is not connected, and a preview needs it`,
     );
 
-  async function here(
-    cluster: string,
-    name: string,
-    bundle: Uint8Array,
-    signal: AbortSignal,
-  ): Promise<Preview> {
+  async function here(cluster: string, question: Question, signal: AbortSignal): Promise<Preview> {
     const session = sessions.of(cluster);
     if (!session) throw notConnected(cluster);
-    return session.preview(name, bundle, signal);
+    const facts = state.presence.get(cluster)?.facts;
+    if (!facts || facts.runsHooks || question.readsRelease) return session.preview(question, signal);
+    // Such an agent would show hooks as ordinary objects, and will not be sent this spec.
+    const spec = unpackBundle(question.body);
+    if (hooksOf(spec).length + spec.dependsOn.length === 0) return session.preview(question, signal);
+    const value = { agentVersion: facts.agentVersion, neededVersion: hooksVersion };
+    return create(PreviewSchema, {
+      error: resourceError(withheldCause.message, { case: "agentTooOld", value }),
+    });
   }
 
-  async function answer({ from, id, cluster, name }: PeerMessage, bundle: Uint8Array): Promise<void> {
+  async function answer(
+    { from, id, cluster, name, readsRelease }: PeerMessage,
+    body: Uint8Array,
+  ): Promise<void> {
     const header = create(PeerMessageSchema, { id, answer: true });
-    const preview = await here(cluster, name, bundle, AbortSignal.timeout(longestPreviewMs)).catch(
-      (error) => {
-        header.failure = messageOf(error);
-      },
-    );
+    const preview = await here(
+      cluster,
+      { name, body, readsRelease },
+      AbortSignal.timeout(longestPreviewMs),
+    ).catch((error) => {
+      header.failure = messageOf(error);
+    });
     // If the answer cannot be sent, the other replica's caller is gone too, or will time out.
     await peers
       .send(from, header, preview ? toBinary(PreviewSchema, preview) : new Uint8Array())
@@ -84,13 +97,19 @@ export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Arra
   }
 
   return {
-    async preview(cluster, name, bundle, signal) {
+    async preview(cluster, question, signal) {
+      const { name, body, readsRelease } = question;
       const presence = state.presence.get(cluster);
       if (presence?.outOfTouch) throw notConnected(cluster);
-      if (!presence?.replica || presence.replica === sessions.replica)
-        return here(cluster, name, bundle, signal);
-      const request = create(PeerMessageSchema, { from: sessions.replica, id: randomUUID(), cluster, name });
-      return elsewhere(presence.replica, request, bundle, signal);
+      if (!presence?.replica || presence.replica === sessions.replica) return here(cluster, question, signal);
+      const request = create(PeerMessageSchema, {
+        from: sessions.replica,
+        id: randomUUID(),
+        cluster,
+        name,
+        readsRelease,
+      });
+      return elsewhere(presence.replica, request, body, signal);
     },
   };
 }

@@ -7,6 +7,7 @@ import { createOutbox } from "../../shared/delivery/outbox.js";
 import { deriveKey } from "../../shared/delivery/seal.js";
 import { deliveryPrefix } from "../../shared/nats/connect.js";
 import type { Logger } from "../../shared/process/log.js";
+import { storeCapabilities } from "../clusters/capabilities.js";
 import { afterHeartbeat, type Claim } from "../clusters/presence.js";
 import type { HubState } from "../index/hub-state.js";
 import { applyHeldList } from "./held-list.js";
@@ -37,8 +38,15 @@ export interface Session {
   frames(): number;
   /** As of the last heartbeat. */
   leaseRenewedAt(): bigint;
-  preview(name: string, bundle: Uint8Array, signal: AbortSignal): Promise<Preview>;
+  preview(question: Question, signal: AbortSignal): Promise<Preview>;
   answerPreview(id: string, preview: Preview): void;
+}
+
+/** A preview of the work's bundle or, with `readsRelease`, an encoded ReadReleaseRequest. */
+export interface Question {
+  name: string;
+  body: Uint8Array;
+  readsRelease?: boolean;
 }
 
 export interface SessionDeps {
@@ -98,6 +106,9 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
       request.facts.natsError ||=
         "the agent is connected, but nothing from the hub arrives: see --advertise-nats";
     }
+    // First, so that a cluster that shows as connected can be rendered for.
+    if (request.capabilities.length > 0)
+      await storeCapabilities(state, cluster, request.capabilities, signal);
     if (afterHeartbeat(state.presence.get(cluster), claim, request, Date.now())) {
       await state.presence.update(cluster, (presence) =>
         signal.aborted ? undefined : afterHeartbeat(presence, claim, request, Date.now()),
@@ -149,7 +160,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
       return differs;
     },
 
-    async preview(name, bundle, cancelled) {
+    async preview({ name, body, readsRelease }, cancelled) {
       cancelled.throwIfAborted();
       if (previewBytes > maxPreviewBytes) {
         throw new SpokeworkError(
@@ -157,13 +168,13 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
           `too many previews wait for cluster ${cluster}: try again`,
         );
       }
-      const request = { id: randomUUID(), name };
+      const request = { id: randomUUID(), name, readsRelease };
       const outcome = await new Promise<Preview | Error>((settle) => {
         previews.set(request.id, settle);
         cancelled.addEventListener("abort", () => settle(cancelled.reason), { once: true });
-        previewBytes += bundle.length;
-        outbox.add(deliveryMessage({ case: "preview", value: request }, bundle), false, () => {
-          previewBytes -= bundle.length;
+        previewBytes += body.length;
+        outbox.add(deliveryMessage({ case: "preview", value: request }, body), false, () => {
+          previewBytes -= body.length;
         });
         outbox.flush();
       });

@@ -4,7 +4,8 @@ import type { LabelSelector } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { Condition } from "../../proto/gen/spokework/v1/status_pb.js";
 import type { ClusterRecord, PresenceRecord } from "../../proto/gen/spokework/v1/store_pb.js";
 import { matchesSelector } from "../../shared/work/selector.js";
-import type { ClusterInputs } from "../../shared/workset/substitution.js";
+import { decodeValues } from "../../shared/workset/cluster-values.js";
+import type { RenderedCluster } from "../../shared/workset/render.js";
 import type { Desired, Reported } from "./summaries.js";
 
 export interface WorkEntry {
@@ -55,8 +56,15 @@ export function lastSeenOf({ presence }: ClusterEntry): number {
   return presence?.lastSeen ? timestampMs(presence.lastSeen) : 0;
 }
 
-export function inputsOf(cluster: ClusterEntry): ClusterInputs {
-  return { name: cluster.name, labels: labelsOf(cluster), values: cluster.record?.values ?? {} };
+/** All that decides what a cluster gets from the WorkSet of this name. */
+export function inputsOf(cluster: ClusterEntry, workSet: string): RenderedCluster {
+  return {
+    name: cluster.name,
+    labels: labelsOf(cluster),
+    values: decodeValues(cluster.record),
+    capabilitiesDigest: cluster.presence?.capabilitiesDigest,
+    heldCapabilitiesDigest: cluster.works.get(workSet)?.desired?.placement?.capabilitiesDigest,
+  };
 }
 
 /** Whether the cluster is registered and its labels match. */

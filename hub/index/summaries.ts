@@ -21,7 +21,8 @@ export interface Desired {
   paused: boolean;
   deleting: boolean;
   expired: boolean;
-  hasSkippedHooks: boolean;
+  hasHooks: boolean;
+  dependsOn: readonly string[];
   ttlSeconds: number | undefined;
   placement: Placement | undefined;
 }
@@ -64,12 +65,15 @@ export function desiredOf(record: WorkRecord, revision: number): Desired {
     paused: head?.pause !== undefined,
     deleting: head?.tombstone !== undefined,
     expired: head?.tombstone?.expired ?? false,
-    hasSkippedHooks: record.hasSkippedHooks,
+    hasHooks: record.hasHooks,
+    dependsOn: intern(record.dependsOn),
     ttlSeconds: record.ttlSeconds,
     placement: placement && {
       ...placement,
       workSetUid: intern(placement.workSetUid),
       templateDigest: intern(placement.templateDigest),
+      inputsDigest: intern(placement.inputsDigest),
+      capabilitiesDigest: intern(placement.capabilitiesDigest),
     },
   };
 }

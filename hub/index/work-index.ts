@@ -86,6 +86,10 @@ export function openIndex(store: Store, tables: Tables): WorkIndex {
     if (reported?.blob) store.blobs.count(reported.blob, change);
   }
 
+  function countCapabilities({ presence }: ClusterEntry, change: 1 | -1): void {
+    if (presence?.capabilitiesDigest) store.blobs.count(presence.capabilitiesDigest, change);
+  }
+
   function changeWork(
     key: string,
     revision: number,
@@ -120,7 +124,9 @@ export function openIndex(store: Store, tables: Tables): WorkIndex {
   function changeCluster(name: string, revision: number, change: Partial<ClusterEntry>): void {
     const cluster = clusterEntry(name);
     const before = visibleFieldsOf(cluster);
+    countCapabilities(cluster, -1);
     keepClusterIfUsed(Object.assign(cluster, change) as typeof cluster);
+    countCapabilities(cluster, 1);
     if (visibleFieldsOf(cluster) !== before) {
       cluster.revision = Math.max(cluster.revision, revision);
       for (const work of cluster.works.values()) work.summary = undefined;

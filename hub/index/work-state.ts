@@ -1,4 +1,5 @@
 import type { ClusterFacts } from "../../proto/gen/spokework/v1/cluster_pb.js";
+import type { Stamp } from "../../proto/gen/spokework/v1/head_pb.js";
 import { isTrue } from "../../shared/work/condition.js";
 import { isFinalType } from "../../shared/work/resource-error.js";
 import { sameStamp, stampTime, supersedes } from "../../shared/work/stamp.js";
@@ -36,18 +37,18 @@ export function isOutOfTouch({ presence }: ClusterEntry): boolean {
   return Boolean(presence?.outOfTouch || presence?.facts?.kubernetesError);
 }
 
-/**
- * Whether the hub holds the generation back, because a 0.1.0 agent would run its uninstall or test Job at
- * once.
- */
+/** Whether the hub holds the generation back, because the agent would run its uninstall Job at once, or not wait. */
 export function isWithheld({ desired }: WorkEntry, facts: ClusterFacts | undefined): boolean {
-  return Boolean(desired?.hasSkippedHooks && !desired.deleting && facts && !facts.skipsHooks);
+  if (!desired || desired.deleting || !facts || facts.runsHooks) return false;
+  return desired.hasHooks || desired.dependsOn.length > 0;
 }
+
+/** The first version whose agent knows hooks and dependencies. */
+export const hooksVersion = "0.2.0";
 
 export const withheldCause = {
   reason: "AgentTooOld",
-  message:
-    "the agent would run this generation's delete, test or Skip hooks; it gets it once it is newer than 0.1.0",
+  message: `this generation has hooks or dependencies, so the agent gets it once it is upgraded to ${hooksVersion} or later`,
 };
 
 export function ownerOf({ desired, reported }: WorkEntry): string {
@@ -84,4 +85,15 @@ export function problemSince({ reported }: WorkEntry): number {
 export function isNameTaken(cluster: ClusterEntry, workSet: string, epoch: bigint): boolean {
   const work = cluster.works.get(workSet);
   return work !== undefined && isListed(work, epoch) && ownerOf(work) !== workSet;
+}
+
+/** The revision of the newest write to a directly applied work that the hub or the agent has. */
+export function newestRevision({ desired, reported }: WorkEntry): bigint {
+  const stored = desired?.specStamp?.revision ?? 0n;
+  return reported?.specStamp && reported.specStamp.revision > stored ? reported.specStamp.revision : stored;
+}
+
+/** Whether the WorkSet's work has taken over the directly applied work that the agent holds at this stamp. */
+export function hasAdopted({ desired }: WorkEntry, held: Stamp | undefined): boolean {
+  return held !== undefined && held.revision <= (desired?.placement?.adoptedRevision ?? -1n);
 }

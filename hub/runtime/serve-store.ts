@@ -12,6 +12,7 @@ import { clusterService } from "../api/services/cluster-service.js";
 import { fleetService } from "../api/services/fleet-service.js";
 import { identityService } from "../api/services/identity-service.js";
 import { joinService } from "../api/services/join-service.js";
+import { renderService } from "../api/services/render-service.js";
 import { workService } from "../api/services/work-service.js";
 import { createAudit } from "../audit/audit-log.js";
 import { openAuditStream } from "../audit/audit-stream.js";
@@ -101,6 +102,7 @@ export async function serveStore(
     workService,
     clusterService,
     fleetService,
+    renderService,
     agentService,
     joinService,
     identityService,

@@ -1,6 +1,7 @@
 import type { NamespaceMetadata, Source, WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { packBundle, specDigest } from "../../shared/work/bundle.js";
-import { skippedHooksOf } from "../../shared/work/hooks.js";
+import { dependenciesIn } from "../../shared/work/dependencies.js";
+import { hooksOf } from "../../shared/work/hooks.js";
 import { keepDigest } from "../../shared/work/outline.js";
 
 /** A bundle, with the facts about it that a work's record keeps. */
@@ -11,7 +12,8 @@ export interface Content {
   unpacked?: WorkSpec;
   objects: number;
   keepDigest?: string;
-  hasSkippedHooks?: boolean;
+  hasHooks?: boolean;
+  dependsOn?: string[];
   source?: Source;
   managedNamespaceMetadata?: NamespaceMetadata;
   ttlSeconds?: number;
@@ -25,7 +27,8 @@ export async function contentOf(spec: WorkSpec, packed?: Uint8Array): Promise<Co
     unpacked: packed?.length === 0 ? spec : undefined,
     objects: spec.workload?.manifests.length ?? 0,
     keepDigest: keepDigest(spec),
-    hasSkippedHooks: skippedHooksOf(spec).length > 0,
+    hasHooks: hooksOf(spec).length > 0,
+    dependsOn: dependenciesIn(spec),
     source: spec.source,
     managedNamespaceMetadata: spec.managedNamespaceMetadata,
     ttlSeconds: spec.deleteOption?.ttlSecondsAfterFinished,

@@ -27,9 +27,10 @@ export function requireGeneration(
   );
 }
 
-function syncObstacle(work: WorkEntry, epoch: bigint): string | undefined {
+function syncObstacle(work: WorkEntry, epoch: bigint, rerun: boolean): string | undefined {
   const reportState = reportStateOf(work, epoch);
-  if (work.desired?.deleting) return "it is being deleted";
+  // A delete hook that has failed can be run again.
+  if (work.desired?.deleting && !(rerun && work.desired.hasHooks)) return "it is being deleted";
   if (work.desired?.paused) return "it is paused: resume it first";
   if (work.cluster.record?.policy?.pause) return `cluster ${work.cluster.name} is paused: resume it first`;
   if (reportState === "Unclaimed" || reportState === "HubBehind")
@@ -37,7 +38,7 @@ function syncObstacle(work: WorkEntry, epoch: bigint): string | undefined {
   return undefined;
 }
 
-export function requireSyncable(work: WorkEntry, epoch: bigint): void {
-  const obstacle = syncObstacle(work, epoch);
+export function requireSyncable(work: WorkEntry, epoch: bigint, rerun: boolean): void {
+  const obstacle = syncObstacle(work, epoch, rerun);
   if (obstacle) throw new SpokeworkError("FailedPrecondition", `cannot sync work ${work.name}: ${obstacle}`);
 }

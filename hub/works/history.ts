@@ -30,7 +30,7 @@ export function storedHistory(all: readonly Generation[]): Pick<WorkRecord, "his
     );
   return {
     history: toBinary(WorkHistorySchema, create(WorkHistorySchema, { generations })),
-    keptDigests: [...new Set(generations.map(({ digest }) => digest))],
+    keptDigests: [...new Set(generations.flatMap(blobsOf))],
   };
 }
 
@@ -39,4 +39,14 @@ export function keptGeneration(history: readonly Generation[], field: string, wa
   if (found) return found;
   const kept = history.map(({ generation }) => generation).join(", ") || "none";
   throw badInput(`${field}: generation ${wanted} is not kept; the kept generations are ${kept}`);
+}
+
+/** The digests of the blobs that a generation of a work or a WorkSet needs. */
+export function blobsOf({ digest, variantsDigest }: Generation): string[] {
+  return variantsDigest ? [digest, variantsDigest] : [digest];
+}
+
+/** Whether the generation was replaced before it was ever enforced. Returning to it is a step forward. */
+export function neverStarted({ outcome }: Generation): boolean {
+  return ["WaitingForDependency", "WaitingForHook", "HookFailed"].includes(outcome);
 }

@@ -16,14 +16,16 @@ import type { Source } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { type WorkRecord, WorkRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
 import { GenerationSchema } from "../../proto/gen/spokework/v1/work_pb.js";
 import { extended } from "../../shared/base/extended.js";
-import { supersedes } from "../../shared/work/stamp.js";
+import { findCondition } from "../../shared/work/condition.js";
+import { isFinalType } from "../../shared/work/resource-error.js";
+import { sameStamp, supersedes } from "../../shared/work/stamp.js";
 import { nextPause } from "../model/next-pause.js";
 import { nextStamp } from "../model/next-stamp.js";
 import type { Content } from "./content.js";
 import { historyOf, storedHistory } from "./history.js";
 import { isContentOf, withSource } from "./source.js";
 import type { StepInput } from "./step-input.js";
-import { withTransitions } from "./transitions.js";
+import { keepingTransitions, withTransitions } from "./transitions.js";
 
 export interface Applied {
   content: Content;
@@ -34,8 +36,12 @@ export interface Applied {
   workSet?: string;
   /** Makes a new generation even of the same content. */
   rollbackOf?: number;
+  /** It takes this cluster back to an earlier generation, so only rollback hooks run. */
+  goesBack?: boolean;
   /** In place of the content's own. */
   source?: Source;
+  /** The blob with the part of the content that was rendered. */
+  variantsDigest?: string;
 }
 
 /** The agent holds an apply or a delete that the hub has lost. */
@@ -67,6 +73,14 @@ function signer(signature: Signature | undefined): unknown {
   return signature && [signature.keyId, signature.clusterSelector];
 }
 
+/** Whether the newest generation that the agent has tried has failed for good. A refused one was not tried. */
+function hasFailedBefore({ record, reported, listed }: StepInput): boolean {
+  if (!listed || !reported || !record?.head || record.head.tombstone) return false;
+  if (!sameStamp(reported.specStamp, record.head.specStamp)) return record.head.replacesFailure;
+  const errors = reported.errorTypes.filter((type) => type !== "SignatureInvalid" && type !== "AgentTooOld");
+  return errors.some(isFinalType) || findCondition(reported.status?.conditions, "Ready")?.reason === "Failed";
+}
+
 export function applyStep(input: StepInput, applied: Applied): WorkRecord | undefined {
   const { record, reported, listed, epoch } = input;
   const { content, signature, workSet = "", rollbackOf } = applied;
@@ -77,6 +91,7 @@ export function applyStep(input: StepInput, applied: Applied): WorkRecord | unde
   const history = listed ? historyOf(record, reported) : [];
   const last = head.tombstone || rollbackOf || agentIsAhead(input) ? undefined : history.at(-1);
   const previous = last?.digest === head.digest && isContentOf(content, last) ? history.pop() : undefined;
+  const variantsDigest = applied.variantsDigest ?? previous?.variantsDigest ?? "";
   const refused = reported?.status?.error?.cause.case === "signatureInvalid";
   const sameSignature =
     refused && signature && head.signature
@@ -84,10 +99,15 @@ export function applyStep(input: StepInput, applied: Applied): WorkRecord | unde
       : isDeepStrictEqual(signer(signature), signer(head.signature));
   if (previous && sameSignature && head.specStamp?.epoch === epoch && head.workSet === workSet) {
     const unchanged = isDeepStrictEqual([labels, annotations], [base.labels, base.annotations]);
-    const sourced = withSource(previous, content.source);
-    if (sourced === previous) return unchanged ? undefined : { ...base, labels, annotations };
-    const kept = storedHistory([...history, sourced]).history;
-    return { ...base, labels, annotations, history: kept, source: sourced.source };
+    const sourced = withSource(previous, applied.source ?? content.source);
+    if (sourced === previous && variantsDigest === previous.variantsDigest)
+      return unchanged ? undefined : { ...base, labels, annotations };
+    const kept = storedHistory([...history, { ...sourced, variantsDigest }]);
+    return keepingTransitions(
+      input,
+      { ...base, ...kept, labels, annotations, source: sourced.source, transitions: [] },
+      base.transitions,
+    );
   }
 
   const generation = head.generation + (previous ? 0 : 1);
@@ -109,7 +129,7 @@ export function applyStep(input: StepInput, applied: Applied): WorkRecord | unde
   // A new signature covers the digest of the spec that it came with, so that spec replaces the stored, equal
   // one.
   const newest = withSource(
-    extended(entry, { digest, source, firstSource: undefined, signature }),
+    extended(entry, { digest, source, firstSource: undefined, signature, variantsDigest }),
     applied.source ?? source ?? previous?.source,
   );
   const specStamp = nextStamp(input, record?.head?.specStamp, reported?.specStamp);
@@ -122,6 +142,10 @@ export function applyStep(input: StepInput, applied: Applied): WorkRecord | unde
       specStamp,
       signature,
       workSet,
+      rollback: previous ? head.rollback : applied.goesBack === true,
+      replacesFailure: previous
+        ? head.replacesFailure
+        : Boolean(content.dependsOn?.length) && hasFailedBefore(input),
       tombstone: undefined,
       sync: undefined,
     }),
@@ -131,7 +155,8 @@ export function applyStep(input: StepInput, applied: Applied): WorkRecord | unde
     ttlSeconds,
     bundleBytes: content.bundle.length,
     keepDigest: content.keepDigest,
-    hasSkippedHooks: content.hasSkippedHooks ?? false,
+    hasHooks: content.hasHooks ?? false,
+    dependsOn: content.dependsOn ?? [],
   });
 }
 
@@ -139,19 +164,20 @@ export function deleteStep(
   input: StepInput,
   {
     orphan = false,
+    skipHooks = false,
     expired = false,
     signature,
-  }: Partial<Pick<Tombstone, "orphan" | "expired" | "signature">>,
+  }: Partial<Pick<Tombstone, "orphan" | "skipHooks" | "expired" | "signature">>,
 ): WorkRecord | undefined {
   const { record, reported, epoch } = input;
   const head = baseHead(input);
-  const repeated = head.tombstone?.orphan === orphan && !signature;
+  const repeated = head.tombstone?.orphan === orphan && head.tombstone.skipHooks === skipHooks && !signature;
   if (repeated && head.specStamp?.epoch === epoch && !agentIsAhead(input)) return undefined;
   const at = timestampFromMs(input.now);
   return withTransitions(input, {
     ...withHead(input, {
       ...head,
-      tombstone: create(TombstoneSchema, { by: input.author, at, orphan, expired, signature }),
+      tombstone: create(TombstoneSchema, { by: input.author, at, orphan, skipHooks, expired, signature }),
       specStamp: nextStamp(input, head.specStamp, reported?.specStamp),
       // The agent's newer content decides how the work is deleted, and must not be replaced on the way.
       ...(agentIsAhead(input) && { digest: "", signature: undefined }),
@@ -179,13 +205,13 @@ export function pauseStep(input: StepInput, reason: string | undefined): WorkRec
 
 export function syncStep(
   input: StepInput,
-  request: Pick<SyncRequest, "id" | "forceConflicts" | "rerun" | "signature">,
+  request: Pick<SyncRequest, "id" | "forceConflicts" | "rerun" | "skipHooks" | "signature">,
 ): WorkRecord {
   const head = baseHead(input);
-  const { id, forceConflicts, rerun, signature } = request;
+  const { id, forceConflicts, rerun, skipHooks, signature } = request;
   const stamp = nextStamp(input, head.sync?.stamp, head.specStamp);
   return withHead(input, {
     ...head,
-    sync: create(SyncRequestSchema, { id, forceConflicts, rerun, signature, stamp }),
+    sync: create(SyncRequestSchema, { id, forceConflicts, rerun, skipHooks, signature, stamp }),
   });
 }

@@ -98,7 +98,7 @@ function spellings(value: string, length: number): Set<string> {
   return forms;
 }
 
-function removeValues(text: string, values: readonly string[]): string {
+export function removeValues(text: string, values: readonly string[]): string {
   if (values.length === 0) return text;
   const hidden = new Uint8Array(text.length);
   const inWord = (index: number): boolean => /[\p{L}\p{N}]/u.test(text.charAt(index));

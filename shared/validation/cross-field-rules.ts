@@ -40,6 +40,7 @@ export const relations: ReadonlyMap<string, Relation> = new Map([
     if (managedNamespaceMetadata && !createNamespace) {
       return "managedNamespaceMetadata needs createNamespace: true";
     }
+    if (spec.adoptReleases.length > 0 && !spec.adopt) return "adoptReleases needs adopt: true";
     const index = syncWindows.findIndex(({ works, namespaces }) => works.length + namespaces.length > 0);
     return index < 0
       ? shadowedConfigProblem(spec)

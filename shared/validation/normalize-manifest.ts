@@ -28,6 +28,8 @@ export interface Manifest {
   /** For a CRD of cluster scope, the `group/kind` that it defines. */
   definesClusterKind?: string;
   hook?: Hook;
+  /** `name` is its `generateName`. */
+  generated: boolean;
 }
 
 const serverFields = [
@@ -74,12 +76,15 @@ export function manifestFromValue(value: Json): Manifest {
   const kind = segment(value.kind, "kind");
   const group = groupOf(value.apiVersion, kind);
   const metadata = isObject(value.metadata) ? { ...value.metadata } : {};
-  if (!metadata.name && metadata.generateName) {
+  const hook = hookOf(value);
+  const generated = !metadata.name && Boolean(metadata.generateName);
+  if (generated && !hook) {
     throw badInput(
-      `${kind} has only metadata.generateName; a work needs metadata.name to find the object again`,
+      `${kind} has only metadata.generateName; a work needs metadata.name to find the object again, unless it is a hook`,
     );
   }
-  const name = segment(metadata.name, `${kind}: metadata.name`);
+  const nameField = generated ? "generateName" : "name";
+  const name = segment(metadata[nameField], `${kind}: metadata.${nameField}`);
   const title = `${kind} ${quote(name)}`;
   if (metadata.namespace === null || metadata.namespace === "") delete metadata.namespace;
   const namespace =
@@ -99,7 +104,7 @@ export function manifestFromValue(value: Json): Manifest {
   }
   const bytes = Buffer.from(text);
   if (bytes.length > limits.objectBytes) throw badInput(`${title}: ${pastLimit.objectBytes}`);
-  const manifest: Manifest = { bytes, group, kind, namespace, name, hook: hookOf(value) };
+  const manifest: Manifest = { bytes, group, kind, namespace, name, hook, generated };
   if (kind === "CustomResourceDefinition" && textAt(value, "spec", "scope") === "Cluster") {
     manifest.definesClusterKind = `${textAt(value, "spec", "group")}/${textAt(value, "spec", "names", "kind")}`;
   }

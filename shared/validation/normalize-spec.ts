@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { create, toBinary } from "@bufbuild/protobuf";
 import {
@@ -9,6 +10,7 @@ import {
 import { at, badInput } from "../base/errors.js";
 import { canonicalJson, decodeJson, type JsonObject } from "../base/json.js";
 import { quote } from "../base/suggest.js";
+import { neverRuns } from "../work/hooks.js";
 import { limits, pastLimit } from "../work/limits.js";
 import { withoutCredentials } from "../work/source-uri.js";
 import { clusterScopedKinds } from "./cluster-scoped-kinds.js";
@@ -58,10 +60,14 @@ export async function normalizeSpec(spec: WorkSpec, places: readonly string[] = 
   };
 }
 
-/** Helm lets a hook have the name of an ordinary manifest, which is the one that stays on the cluster. */
-function precedence({ hook }: Manifest): number {
-  if (!hook) return 2;
-  return hook.applied ? 1 : 0;
+/** Whether both would be applied at the same point. A hook may name the object of an ordinary manifest or another hook. */
+function collide({ hook: a }: Manifest, { hook: b }: Manifest): boolean {
+  if (!a || !b) return !a && !b;
+  return a.events.some(({ phase, on }) => b.events.some((other) => other.phase === phase && other.on === on));
+}
+
+function areEqual({ bytes: a }: Manifest, { bytes: b }: Manifest): boolean {
+  return Buffer.compare(a, b) === 0 || apartFromNamespace(a) === apartFromNamespace(b);
 }
 
 function withoutDuplicates(
@@ -70,33 +76,29 @@ function withoutDuplicates(
   placeOf: (index: number) => string,
 ): Uint8Array[] {
   const defined = new Set(manifests.map((manifest) => manifest.definesClusterKind));
-  const highest = new Map<string, number>();
   const identified = manifests.map((manifest, index) => {
     const type = `${manifest.group}/${manifest.kind}`;
     const scope =
       clusterScopedKinds.has(type) || defined.has(type) ? "" : manifest.namespace || defaultNamespace;
-    const key = `${type}/${scope}/${manifest.name}`;
-    highest.set(key, Math.max(precedence(manifest), highest.get(key) ?? 0));
-    return { manifest, index, scope, key };
+    // Hooks with generated names are the same only if their manifests are.
+    const id = manifest.generated ? hash("sha256", manifest.bytes) : manifest.name;
+    return { manifest, index, scope, key: `${type}/${scope}/${id}` };
   });
-  const first = new Map<string, { index: number; bytes: Uint8Array }>();
-  for (const { manifest, index, scope, key } of identified) {
-    const { bytes, kind, name, hook } = manifest;
-    if (precedence(manifest) !== highest.get(key)) continue;
-    const earlier = first.get(key);
-    if (!earlier) first.set(key, { index, bytes });
-    else if (
-      hook?.applied !== false &&
-      Buffer.compare(earlier.bytes, bytes) !== 0 &&
-      apartFromNamespace(earlier.bytes) !== apartFromNamespace(bytes)
-    ) {
-      const title = `${kind} ${quote(scope ? `${scope}/${name}` : name)}`;
-      throw badInput(
-        `${placeOf(index)}: ${title} is a duplicate that differs from the one at ${placeOf(earlier.index)}`,
-      );
-    }
-  }
-  return [...first.values()].map(({ bytes }) => bytes);
+  const applied = new Set(identified.flatMap(({ manifest, key }) => (neverRuns(manifest.hook) ? [] : key)));
+  const kept = new Map<string, typeof identified>();
+  const distinct = identified.filter((each) => {
+    const { manifest, index, scope, key } = each;
+    const namesakes = kept.get(key) ?? [];
+    if (neverRuns(manifest.hook) && (applied.has(key) || namesakes.length > 0)) return false;
+    const earlier = namesakes.find((other) => collide(other.manifest, manifest));
+    if (!earlier) return kept.set(key, [...namesakes, each]);
+    if (areEqual(earlier.manifest, manifest)) return false;
+    const title = `${manifest.kind} ${quote(scope ? `${scope}/${manifest.name}` : manifest.name)}`;
+    throw badInput(
+      `${placeOf(index)}: ${title} is a duplicate that differs from the one at ${placeOf(earlier.index)}`,
+    );
+  });
+  return distinct.map(({ manifest }) => manifest.bytes);
 }
 
 function apartFromNamespace(bytes: Uint8Array): string {

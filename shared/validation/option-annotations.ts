@@ -1,6 +1,8 @@
 import { UpdateStrategySchema } from "../../proto/gen/spokework/v1/spec_pb.js";
+import { durationPattern } from "../base/duration.js";
 import { quote, suggest } from "../base/suggest.js";
-import { optionAnnotations as option } from "../work/annotations.js";
+import { hookAnnotations, optionAnnotations as option } from "../work/annotations.js";
+import { deletePolicies, phases } from "../work/hooks.js";
 import { ruleOf } from "./proto-options.js";
 
 export const annotationPrefix = "spokework.dev/";
@@ -15,7 +17,15 @@ export interface OptionValues {
 const truth = { choices: ["true", "false"] };
 const pointer = "\\s*/([^,~]|~[01])*";
 
-export const optionValues: Record<(typeof option)[keyof typeof option], OptionValues> = {
+function listOf(words: readonly string[]): OptionValues {
+  const word = `\\s*(${words.join("|")})\\s*`;
+  return { pattern: new RegExp(`^${word}(,${word})*$`), expected: `one or more of ${words.join(", ")}` };
+}
+
+type Annotation =
+  (typeof option)[keyof typeof option] | (typeof hookAnnotations)[keyof typeof hookAnnotations];
+
+export const optionValues: Record<Annotation, OptionValues> = {
   [option.wave]: { pattern: /^[-+]?\d{1,9}$/, expected: 'a whole number, such as "1" or "-2"' },
   [option.updateStrategy]: { choices: ruleOf(UpdateStrategySchema.field.type).in },
   // Any value but Reconciling pauses, so that a typo still stops the writes.
@@ -31,6 +41,12 @@ export const optionValues: Record<(typeof option)[keyof typeof option], OptionVa
   [option.ignoreFields]: {
     pattern: new RegExp(`^${pointer}(,${pointer})*$`),
     expected: "JSON pointers such as /spec/replicas, separated by commas",
+  },
+  [hookAnnotations.hook]: listOf(phases),
+  [hookAnnotations.deletePolicy]: listOf(deletePolicies),
+  [hookAnnotations.deadline]: {
+    pattern: durationPattern,
+    expected: "a duration such as 90s or 30m, or 0 for none",
   },
 };
 

@@ -11,6 +11,14 @@ export const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configu
 
 export const helmPolicy = "helm.sh/resource-policy";
 export const argoOptions = "argocd.argoproj.io/sync-options";
+export const argoWave = "argocd.argoproj.io/sync-wave";
+
+/** The annotations that make a manifest a hook. Each of the first two is a comma-separated list. */
+export const hookAnnotations = {
+  hook: "spokework.dev/hook",
+  deletePolicy: "spokework.dev/hook-delete-policy",
+  deadline: "spokework.dev/hook-deadline",
+} as const;
 
 /** The annotations with which a plain manifest sets its options. */
 export const optionAnnotations = {

@@ -26,6 +26,7 @@ const finalTypes: ReadonlySet<ErrorType> = new Set([
   "SignatureInvalid",
   "ApplyOnceUncertain",
   "AgentTooOld",
+  "HookFailed",
 ] as const);
 
 /** Whether the error lasts until someone changes the work or the object, so that waiting cannot help. */

@@ -36,3 +36,12 @@ test("a signed selector cannot be widened", () => {
     signatureProblem({ ...signed, clusterSelector: parseSelector("") }, [publicKey], "web", "any", apply),
   ).toBeDefined();
 });
+
+test("skipping hooks must be signed for, and not skipping them is the statement of 0.1.0", () => {
+  const plain: Intent = { action: "delete", orphan: false };
+  const signed = signIntent(privateKey, "web", "edge-1", plain);
+  const problemWith = (skipHooks: boolean) =>
+    signatureProblem(signed, [publicKey], "web", "edge-1", { ...plain, skipHooks });
+  expect(problemWith(false)).toBeUndefined();
+  expect(problemWith(true)).toContain("is for another");
+});

@@ -1,14 +1,32 @@
 import { createHash, createPublicKey, type KeyObject, sign, verify } from "node:crypto";
 import { create, toJson } from "@bufbuild/protobuf";
 import { type Signature, SignatureSchema } from "../../proto/gen/spokework/v1/head_pb.js";
-import { type LabelSelector, LabelSelectorSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
+import {
+  type Executor,
+  type HelmRelease,
+  type LabelSelector,
+  LabelSelectorSchema,
+} from "../../proto/gen/spokework/v1/spec_pb.js";
 import { encodeJson } from "../base/json.js";
 
 /** What a signer agrees to. */
 export type Intent =
   | { action: "apply"; digest: string }
-  | { action: "delete"; orphan: boolean }
-  | { action: "sync"; digest: string; forceConflicts: boolean; rerun: boolean };
+  | { action: "delete"; orphan: boolean; skipHooks?: boolean }
+  /** For clients and the hub: no agent acts on it. The digest is a variant's, or that of what it was rendered from. */
+  | { action: "render"; digest: string }
+  | { action: "read"; release: string; executor: string }
+  | { action: "sync"; digest: string; forceConflicts: boolean; rerun: boolean; skipHooks?: boolean };
+
+/** To read the live objects of a Helm release, with the executor's rights or else the agent's. */
+export function readIntent(release: HelmRelease, executor: Executor | undefined): Intent {
+  const account = executor?.subject?.serviceAccount;
+  return {
+    action: "read",
+    release: `${release.namespace}/${release.name}`,
+    executor: account ? `${account.namespace}/${account.name}` : "",
+  };
+}
 
 /** One cluster by name, or a WorkSet's selector. */
 export type Target = string | LabelSelector;
@@ -21,7 +39,9 @@ export function keyId(key: KeyObject): string {
 
 function statement(name: string, target: Target, intent: Intent, signedAt: bigint): Buffer {
   const where = typeof target === "string" ? target : toJson(LabelSelectorSchema, target);
-  return encodeJson({ spokework: 1, name, target: where, signedAt, ...intent });
+  // Named only when it is set, so that every other statement is the one that 0.1.0 signs and checks.
+  const agreed = Object.entries(intent).filter(([key, value]) => key !== "skipHooks" || value);
+  return encodeJson({ spokework: 1, name, target: where, signedAt, ...Object.fromEntries(agreed) });
 }
 
 export function signIntent(

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
 import { create } from "@bufbuild/protobuf";
-import type { Rollout, WorkSetSpec } from "../../proto/gen/spokework/v1/fleet_pb.js";
-import { WorkSetSpecSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import { type Rollout, type WorkSetSpec, WorkSetSpecSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { SourceSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { parseDuration } from "../base/duration.js";
 import { badInput, hasCode } from "../base/errors.js";
@@ -30,7 +29,9 @@ export async function normalizeWorkSetSpec(spec: WorkSetSpec): Promise<WorkSetSp
   if (!varies(spec)) return { ...spec, template: await normalizeSpec(templateOf(spec)) };
 
   checkSize(spec);
-  await tryOverrides(spec, createRenderer(spec));
+  const renderer = createRenderer(spec);
+  // A rendered template is whole only with a variant, so the client that renders it tries it on each cluster.
+  if (!spec.rendered) await tryOverrides(spec, renderer);
   const template = specOf(templateDocument(templateOf(spec)));
   template.source &&= create(SourceSchema, {
     ...template.source,
@@ -43,9 +44,9 @@ export async function normalizeWorkSetSpec(spec: WorkSetSpec): Promise<WorkSetSp
   return { ...spec, template, overrides };
 }
 
-/** Refuses to sign a WorkSet whose spec differs by cluster, because a signature covers only the template. */
+/** A signature covers only the template, unless the WorkSet is rendered: then each cluster has its own. */
 export function checkSignable(spec: WorkSetSpec): void {
-  if (varies(spec)) throw badInput("a signed WorkSet cannot use substitution or overrides");
+  if (varies(spec) && !spec.rendered) throw badInput("a signed WorkSet cannot use substitution or overrides");
 }
 
 function checkSelectors(spec: WorkSetSpec): void {
@@ -63,13 +64,22 @@ function checkSelectors(spec: WorkSetSpec): void {
   }
 }
 
-function checkRollout({ stages, progressDeadline }: Rollout): void {
+function checkShare(place: string, count: number | undefined, percent: number): void {
+  if (percent > 100) throw badInput(`${place} is ${percent}%, which is more than 100%`);
+  if (percent && count) throw badInput(`${place} is both a number and a percentage`);
+}
+
+function checkRollout(rollout: Rollout): void {
+  const { stages, progressDeadline } = rollout;
+  checkShare("spec.rollout.maxConcurrent", rollout.maxConcurrent, rollout.maxConcurrentPercent);
+  checkShare("spec.rollout.maxFailures", rollout.maxFailures, rollout.maxFailuresPercent);
   if (progressDeadline && parseDuration(progressDeadline) === 0) {
     throw badInput("spec.rollout.progressDeadline must be longer than 0");
   }
   if (stages.length > maxStages) throw badInput(`spec.rollout.stages is past the limit of ${maxStages}`);
-  for (const [index, { name, clusterSelector }] of stages.entries()) {
+  for (const [index, { name, clusterSelector, maxConcurrent, maxConcurrentPercent }] of stages.entries()) {
     const place = `spec.rollout.stages[${index}]`;
+    checkShare(`${place}.maxConcurrent`, maxConcurrent, maxConcurrentPercent);
     validateSelector(clusterSelector, `${place}.clusterSelector`);
     if (stages.findIndex((stage) => stage.name === name) < index) {
       throw badInput(`${place}: there is already a stage ${quote(name)}`);

@@ -1,30 +1,62 @@
+import { create } from "@bufbuild/protobuf";
 import type { Override, WorkSetSpec } from "../../proto/gen/spokework/v1/fleet_pb.js";
-import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
+import { type LabelSelector, WorkloadSchema, type WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { at, badInput } from "../base/errors.js";
 import { type JsonObject, valueAt } from "../base/json.js";
 import { normalizeSpec } from "../validation/normalize-spec.js";
 import { limits, pastLimit } from "../work/limits.js";
 import { matchesSelector } from "../work/selector.js";
 import { applyOperation, type Operation, type Spend, toOperation } from "./json-patch.js";
-import { type ClusterInputs, referencesIn, resolve, substitute } from "./substitution.js";
+import {
+  type ClusterInputs,
+  escapePlaceholders,
+  referencesIn,
+  resolve,
+  substitute,
+  textOf,
+  unsetReferences,
+  valuesDigest,
+} from "./substitution.js";
 import {
   checkNesting,
   holdsSecret,
+  manifestsOf,
   parseUntrusted,
   specOf,
   targetsIn,
   templateDocument,
 } from "./template.js";
+import {
+  type Assignment,
+  contentDigest,
+  selectVariant,
+  type VariantSet,
+  type VariantTarget,
+} from "./variants.js";
+
+export type RenderedCluster = ClusterInputs & VariantTarget;
+
+/** Why a cluster cannot be given a generation. The message does not name the cluster, so equal ones can be grouped. */
+export interface RenderObstacle {
+  reason: "RenderFailed" | "RenderPending";
+  message: string;
+}
 
 export interface Renderer {
   /** Clusters with the same key get the same spec, so it is rendered once for all of them. */
-  keyOf(cluster: ClusterInputs): string;
+  keyOf(cluster: RenderedCluster): string;
   /** The references that the cluster has no value for. */
   missing(cluster: ClusterInputs): string[];
-  /** The normalised spec. An error does not name the cluster, so that equal ones can be grouped. */
-  render(cluster: ClusterInputs): Promise<WorkSpec>;
+  /** The cluster's variant, if the spec has variants and one is for this cluster. */
+  assignment(cluster: RenderedCluster): Assignment | undefined;
+  /** What can be told without rendering: a missing value or variant. */
+  obstacle(cluster: RenderedCluster): RenderObstacle | undefined;
+  /** The normalised spec. An error does not name the cluster. */
+  render(cluster: RenderedCluster): Promise<WorkSpec>;
   /** Renders with the overrides at these indexes and the values from `lookUp`, without a cluster. */
   renderWith(overrides: readonly number[], lookUp: (reference: string) => string): Promise<WorkSpec>;
+  /** Every label and value that can make a difference. */
+  reads: string[];
 }
 
 interface ParsedOverride extends Pick<Override, "clusterSelector" | "target"> {
@@ -33,9 +65,9 @@ interface ParsedOverride extends Pick<Override, "clusterSelector" | "target"> {
   references: string[];
 }
 
-/** Whether a cluster's spec can differ from the template, through substitution or overrides. */
+/** Whether a cluster's spec can differ from the template, through substitution, overrides or variants. */
 export function varies(spec: WorkSetSpec): boolean {
-  return spec.substitute || spec.overrides.length > 0;
+  return spec.substitute || spec.overrides.length > 0 || spec.rendered !== undefined;
 }
 
 export function templateOf(spec: WorkSetSpec): WorkSpec {
@@ -43,17 +75,29 @@ export function templateOf(spec: WorkSetSpec): WorkSpec {
   return spec.template;
 }
 
+/** The spec with a variant's manifests after its own. */
+export function withVariant(spec: WorkSpec, manifests: readonly Uint8Array[]): WorkSpec {
+  const own = spec.workload?.manifests ?? [];
+  return { ...spec, workload: create(WorkloadSchema, { manifests: [...own, ...manifests] }) };
+}
+
 /** Throws on a malformed patch or placeholder. It keeps no parsed manifests, as a hub holds many renderers. */
-export function createRenderer(spec: WorkSetSpec): Renderer {
-  const template = templateOf(spec);
+export function createRenderer(spec: WorkSetSpec, variants?: VariantSet): Renderer {
+  // A cluster's signature covers its spec, and may be made from a later commit than the generation was.
+  const template = spec.rendered ? { ...templateOf(spec), source: undefined } : templateOf(spec);
   const { references, overrides } = parse(spec);
+  const variantReferences = spec.rendered?.references ?? [];
 
   async function renderWith(
     chosen: readonly number[],
     lookUp: (reference: string) => string,
+    rendered: readonly Uint8Array[] = [],
   ): Promise<WorkSpec> {
-    if (!varies(spec)) return normalizeSpec(template);
+    if (!spec.substitute && overrides.length === 0) return normalizeSpec(withVariant(template, rendered));
     const document = templateDocument(template);
+    // What a chart prints is final: text in it that looks like a placeholder is none.
+    for (const manifest of rendered.map(parseUntrusted))
+      manifestsOf(document).push(spec.substitute ? escapePlaceholders(manifest) : manifest);
     const spend = budget();
     for (const override of overrides) if (chosen.includes(override.index)) patch(document, override, spend);
     if (!spec.substitute) return normalizeSpec(specOf(document));
@@ -72,25 +116,59 @@ export function createRenderer(spec: WorkSetSpec): Renderer {
     ...new Set([...references, ...overridesFor(cluster).flatMap((override) => override.references)]),
   ];
 
+  const missing = (cluster: ClusterInputs): string[] =>
+    unsetReferences([...new Set([...variantReferences, ...referencesFor(cluster)])], cluster);
+
+  const assignment = (cluster: RenderedCluster): Assignment | undefined =>
+    variants && selectVariant(variants, valuesDigest(variantReferences, cluster), cluster);
+
+  function obstacle(cluster: RenderedCluster): RenderObstacle | undefined {
+    const [unset] = missing(cluster);
+    if (unset) return { reason: "RenderFailed", message: `${unset} is not set on the cluster` };
+    if (!spec.rendered || assignment(cluster)) return undefined;
+    const step = cluster.capabilitiesDigest ? "" : " once its agent has reported the cluster's capabilities";
+    return {
+      reason: "RenderPending",
+      message: `no variant is rendered for it; apply the WorkSet again${step}`,
+    };
+  }
+
   return {
     renderWith,
-    keyOf: (cluster) =>
-      JSON.stringify([
-        overridesFor(cluster).map(({ index }) => index),
-        referencesFor(cluster).map((reference) => resolve(reference, cluster)),
+    missing,
+    assignment,
+    obstacle,
+    reads: [
+      ...new Set([
+        ...variantReferences,
+        ...references,
+        ...overrides.flatMap((override) => [...override.references, ...labelsRead(override.clusterSelector)]),
       ]),
-    missing: (cluster) =>
-      referencesFor(cluster).filter((reference) => resolve(reference, cluster) === undefined),
-    render: (cluster) =>
-      renderWith(
+    ],
+    keyOf(cluster) {
+      const { variant } = assignment(cluster) ?? {};
+      return JSON.stringify([
         overridesFor(cluster).map(({ index }) => index),
-        (reference) => {
-          const value = resolve(reference, cluster);
-          if (value === undefined) throw badInput(`${reference} is not set on the cluster`);
-          return value;
-        },
-      ),
+        valuesDigest(referencesFor(cluster), cluster),
+        variant ? contentDigest(variant) : obstacle(cluster)?.message,
+      ]);
+    },
+    async render(cluster) {
+      const found = obstacle(cluster);
+      if (found) throw badInput(found.message);
+      return renderWith(
+        overridesFor(cluster).map(({ index }) => index),
+        (reference) => textOf(resolve(reference, cluster) ?? null),
+        assignment(cluster)?.variant.manifests,
+      );
+    },
   };
+}
+
+function labelsRead(selector: LabelSelector | undefined): string[] {
+  const { matchLabels = {}, matchExpressions = [] } = selector ?? {};
+  const keys = [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
+  return keys.map((key) => `cluster.labels.${key}`);
 }
 
 function parse(spec: WorkSetSpec): { references: string[]; overrides: ParsedOverride[] } {

@@ -1,5 +1,6 @@
+import { createHash } from "node:crypto";
 import { badInput } from "../base/errors.js";
-import { isObject, type Json } from "../base/json.js";
+import { canonicalJson, isObject, type Json, valueAt } from "../base/json.js";
 import { quote } from "../base/suggest.js";
 
 const opening = "${{";
@@ -35,25 +36,54 @@ export function referencesIn(value: Json, confidential: boolean, path = ""): str
  * substituted again.
  */
 export function substitute(value: Json, lookUp: (reference: string) => string): Json {
-  if (typeof value === "string") {
-    return value.replace(token, (_found, reference?: string) => (reference ? lookUp(reference) : opening));
-  }
-  if (Array.isArray(value)) return value.map((item) => substitute(item, lookUp));
+  return mapStrings(value, (text) =>
+    text.replace(token, (_found, reference?: string) => (reference ? lookUp(reference) : opening)),
+  );
+}
+
+/** A copy that `substitute` turns back into the value, whatever text it holds. */
+export function escapePlaceholders(value: Json): Json {
+  return mapStrings(value, (text) => text.replaceAll(opening, () => `$${opening}`));
+}
+
+function mapStrings(value: Json, change: (text: string) => string): Json {
+  if (typeof value === "string") return change(value);
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change));
   if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, substitute(member, lookUp)]));
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, mapStrings(member, change)]));
 }
 
 /** What a rendering may read of a cluster. */
 export interface ClusterInputs {
   name: string;
   labels: Readonly<Record<string, string>>;
-  values: Readonly<Record<string, string>>;
+  values: Readonly<Record<string, Json>>;
 }
 
-export function resolve(reference: string, cluster: ClusterInputs): string | undefined {
-  const [, source, ...rest] = reference.split(".");
+/** In `cluster.values.db.host`, a value with the whole name `db.host` goes before the member `host` of `db`. */
+export function resolve(reference: string, cluster: ClusterInputs): Json | undefined {
+  const [, source, ...path] = reference.split(".");
   if (source === "name") return cluster.name;
   const entries = source === "values" ? cluster.values : cluster.labels;
-  const key = rest.join(".");
-  return Object.hasOwn(entries, key) ? entries[key] : undefined;
+  const whole = valueAt(entries, path.join("."));
+  return whole === undefined ? valueAt(entries, ...path) : whole;
+}
+
+/** A value as part of a string. */
+export function textOf(value: Json): string {
+  return typeof value === "string" ? value : canonicalJson(value);
+}
+
+/** The references that the cluster has no value for. */
+export function unsetReferences(references: readonly string[], cluster: ClusterInputs): string[] {
+  return references.filter((reference) => resolve(reference, cluster) === undefined);
+}
+
+/** Equal for clusters that have the same values, or lack them alike, for these references. */
+export function valuesDigest(references: readonly string[], cluster: ClusterInputs): string {
+  const values = references.toSorted().map((reference) => {
+    const value = resolve(reference, cluster);
+    return value === undefined ? [reference] : [reference, value];
+  });
+  return createHash("sha256").update(canonicalJson(values)).digest("hex").slice(0, 32);
 }

@@ -49,7 +49,7 @@ export function templateDocument(template: WorkSpec): JsonObject {
   return { ...options, workload: { manifests } };
 }
 
-function manifestsOf(document: Json): Json[] {
+export function manifestsOf(document: Json): Json[] {
   return listAt(document, "workload", "manifests");
 }
 

@@ -1,8 +1,9 @@
 import { create } from "@bufbuild/protobuf";
-import { SourceSchema, type WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
+import { type LabelSelector, SourceSchema, type WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { badInput } from "../../shared/base/errors.js";
 import { quote } from "../../shared/base/suggest.js";
 import { withoutCredentials } from "../../shared/work/source-uri.js";
+import type { PlacedFrom } from "./from.js";
 
 const switches = ["createNamespace", "adopt", "failOnSharedResource", "recreateOnImmutable"] as const;
 
@@ -10,6 +11,10 @@ const switches = ["createNamespace", "adopt", "failOnSharedResource", "recreateO
 export interface DocumentFlags {
   name?: string;
   cluster?: string;
+  /** Makes a WorkSet of the plain manifests and `from`, in place of a work. */
+  selector?: LabelSelector;
+  /** What `--helm` and `-k` name. It joins the plain manifests. */
+  from?: PlacedFrom;
   namespace?: string;
   labels?: Record<string, string>;
   spec?: Partial<Pick<WorkSpec, (typeof switches)[number]>>;

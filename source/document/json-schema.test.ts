@@ -25,7 +25,7 @@ test.each([
     "/spec/syncWindows/0/duration",
   ],
   [workWith({ manifestConfigs: [{}] }), "/spec/manifestConfigs/0"],
-  [{ ...cluster, spec: { values: { replicas: 3 } } }, "/spec/values/replicas"],
+  [{ ...cluster, spec: { values: [3] } }, "/spec/values"],
 ])("the schema points at mistake %#", (document, place) => {
   accepts(document);
   expect(accepts.errors?.[0]?.instancePath).toBe(place);

@@ -8,8 +8,10 @@ import type { JsonObject } from "../../shared/base/json.js";
 import { optionValues } from "../../shared/validation/option-annotations.js";
 import { ruleOf } from "../../shared/validation/proto-options.js";
 import { dnsLabel, dnsSubdomain, labelValue } from "../../shared/work/names.js";
+import { fromSchema } from "./from.js";
 import { apiVersion, type Kind, kinds, metadataFields, ocmApiVersion, serverMetadata } from "./kinds.js";
-import { integerRange } from "./message.js";
+import { documentFields, integerRange } from "./message.js";
+import { splitFieldsOf } from "./split-fields.js";
 
 const specs: Record<Kind, DescMessage> = {
   ManifestWork: WorkSpecSchema,
@@ -54,6 +56,8 @@ function valueSchema(field: DescField): JsonObject {
 }
 
 function fieldSchema(field: DescField): JsonObject {
+  const split = splitFieldsOf(field.parent).find(({ name }) => name === field.jsonName);
+  if (split) return split.schema;
   if (field.fieldKind === "list") return { type: "array", items: valueSchema(field) };
   return field.fieldKind === "map"
     ? { type: "object", additionalProperties: valueSchema(field) }
@@ -63,8 +67,12 @@ function fieldSchema(field: DescField): JsonObject {
 function define(message: DescMessage, definitions: JsonObject): void {
   if (message.name in definitions) return;
   const required = message.fields.filter((field) => field.fieldKind !== "list" && ruleOf(field).required);
+  const fields = Object.fromEntries(
+    documentFields(message).map((field) => [field.jsonName, fieldSchema(field)]),
+  );
   definitions[message.name] = closed(
-    Object.fromEntries(message.fields.map((field) => [field.jsonName, fieldSchema(field)])),
+    // The client renders `from`, so no message has it.
+    message === WorkloadSchema ? { ...fields, from: fromSchema } : fields,
     required.map((field) => field.jsonName),
   );
   for (const field of message.fields) if (field.message) define(field.message, definitions);

@@ -20,6 +20,7 @@ import {
 } from "../../shared/base/json.js";
 import { quote, suggest } from "../../shared/base/suggest.js";
 import { fieldValue } from "../../shared/validation/proto-options.js";
+import { splitFieldsOf } from "./split-fields.js";
 
 // Converts between messages and documents. A document is a message's JSON form, except that the items of a
 // `repeated bytes` field hold JSON and are written as objects.
@@ -36,18 +37,27 @@ export function refuseUnknownFields(object: JsonObject, known: readonly string[]
   throw badInput(`unknown field ${quote(unknown)}${path && ` in ${path}`}; ${suggest(unknown, known)}`);
 }
 
+/** The message's fields that a document may have. */
+export function documentFields(schema: DescMessage): DescField[] {
+  const split = splitFieldsOf(schema);
+  return schema.fields.filter(({ jsonName }) => !split.some(({ second }) => second === jsonName));
+}
+
 /** Reads a message strictly: no unknown field, no other spelling, no value of another type. Null is absent. */
 export function messageFromDocument<Schema extends DescMessage>(
   schema: Schema,
   json: Json | undefined,
   path: string,
 ): MessageShape<Schema> {
-  const object = expectObject(json, path);
+  const written = expectObject(json, path);
   refuseUnknownFields(
-    object,
-    schema.fields.map((field) => field.jsonName),
+    written,
+    documentFields(schema).map((field) => field.jsonName),
     path,
   );
+  let object = written;
+  for (const { name, split } of splitFieldsOf(schema))
+    object = { ...object, [name]: null, ...split(written[name] ?? null, `${path}.${name}`) };
   const message = create(schema);
   for (const field of schema.fields) {
     const value = object[field.jsonName] ?? null;
@@ -141,6 +151,10 @@ export function messageDocument<Schema extends DescMessage>(
     const present = field.fieldKind === "message" || field.oneof || field.proto.proto3Optional;
     const empty = typeof written === "object" ? Object.keys(written ?? {}).length === 0 : !written;
     if (present || !empty || options.zeros) document[field.jsonName] = written;
+  }
+  for (const { name, second, join } of splitFieldsOf(schema)) {
+    if (document[second]) document[name] = join(document[name], document[second]);
+    delete document[second];
   }
   return document;
 }

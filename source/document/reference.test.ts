@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { type JsonObject, valueAt } from "../../shared/base/json.js";
-import { marks, optionAnnotations } from "../../shared/work/annotations.js";
+import { hookAnnotations, marks, optionAnnotations } from "../../shared/work/annotations.js";
 import { parseDocuments } from "../manifest/read.js";
 import { jsonSchema } from "./json-schema.js";
 import { toRequests } from "./requests.js";
@@ -19,7 +19,12 @@ test("the reference names every field and annotation", () => {
       .match(/`[^`]+`/g)
       ?.flatMap((code) => [code.slice(1, -1), ...code.split(/\W+/)]),
   );
-  const names = [...fields, ...Object.values(marks), ...Object.values(optionAnnotations)];
+  const names = [
+    ...fields,
+    ...Object.values(marks),
+    ...Object.values(hookAnnotations),
+    ...Object.values(optionAnnotations),
+  ];
   expect(names.filter((name) => !inCode.has(name))).toEqual([]);
 });
 

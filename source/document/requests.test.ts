@@ -120,8 +120,8 @@ describe("documents", () => {
     [{ ...workWith({}), kind: "Manifestwork" }, "did you mean ManifestWork?"],
     [{ ...workWith({}), apiVersion: "spokework.dev/v2" }, "this version reads spokework.dev/v1"],
     [
-      { ...cluster, spec: { values: { replicas: 3 } } },
-      'spec.values["replicas"] must be a string, not a number; put it in quotes',
+      { ...cluster, metadata: { name: "edge-1", labels: { replicas: 3 } } },
+      'metadata.labels["replicas"] must be a string, not a number; put it in quotes',
     ],
     [
       { ...cluster, metadata: { name: "a", namespace: "b" } },
@@ -210,5 +210,38 @@ describe("flags", () => {
     [configMap("a"), { name: "web" }, /give --cluster/],
   ])("conflict or gap %# is an error", async (document, flags, message) => {
     await expect(requests([document], flags)).rejects.toThrow(message);
+  });
+});
+
+describe("workload.from", () => {
+  const from = [{ helm: { chart: "../chart" } }];
+  const work = workWith({ workload: { from } });
+  const set = { ...workSet, spec: { clusterSelector: {}, template: { workload: { from } } } };
+  const inFile = (value: JsonObject, file: string) => ({ value, file, place: `${file}:1` });
+
+  test("is kept for rendering, with the folder that its paths start from", async () => {
+    const requests = await toRequests([
+      inFile(work, "a/w.yaml"),
+      inFile(work, "a/copy.yaml"),
+      inFile(set, "b/s.yaml"),
+    ]);
+    expect([...requests.unrendered]).toEqual([
+      [requests.works[0], { entries: from, base: "a", place: "a/w.yaml:1" }],
+      [requests.workSets[0], { entries: from, base: "b", place: "b/s.yaml:1" }],
+    ]);
+  });
+
+  test("makes the same document in another folder a different one", async () => {
+    await expect(toRequests([inFile(work, "a/w.yaml"), inFile(work, "b/w.yaml")])).rejects.toThrow(
+      "a duplicate that differs",
+    );
+  });
+
+  test.each([
+    [{ form: from }, 's.yaml:1: unknown field "form" in spec.template.workload; did you mean from?'],
+    [{ from: [{ helm: {} }] }, "s.yaml:1: spec.template.workload.from[0].helm.chart is required"],
+  ])("names the place of %j", async (workload, message) => {
+    const value = { ...set, spec: { clusterSelector: {}, template: { workload } } } as JsonObject;
+    await expect(toRequests([inFile(value, "s.yaml")])).rejects.toThrow(message);
   });
 });

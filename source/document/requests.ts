@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { create, type DescMessage, equals, type MessageShape } from "@bufbuild/protobuf";
 import {
   type ApplyClusterRequest,
@@ -7,20 +8,31 @@ import {
 import {
   type ApplyWorkSetRequest,
   ApplyWorkSetRequestSchema,
+  type WorkSetSpec,
   WorkSetSpecSchema,
 } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { type ApplyWorkRequest, ApplyWorkRequestSchema } from "../../proto/gen/spokework/v1/work_pb.js";
 import { at, badInput, messageOf, placed } from "../../shared/base/errors.js";
-import { encodeJson, listAt, valueAt } from "../../shared/base/json.js";
+import {
+  canonicalJson,
+  encodeJson,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  valueAt,
+} from "../../shared/base/json.js";
 import { quote } from "../../shared/base/suggest.js";
 import { normalizeSpec } from "../../shared/validation/normalize-spec.js";
 import { validateMessage } from "../../shared/validation/proto-options.js";
 import { normalizeWorkSetSpec } from "../../shared/workset/normalize.js";
 import { type Document, withoutLists } from "../manifest/lists.js";
+import { refuseCyclesWithin } from "./dependency-cycles.js";
 import { agreed, type DocumentFlags, labelsWithFlags, specWithFlags } from "./flags.js";
+import { fromOf, type PlacedFrom } from "./from.js";
 import { type Kind, kindOf, type Metadata, readMetadata } from "./kinds.js";
-import { messageFromDocument } from "./message.js";
+import { messageFromDocument, refuseUnknownFields } from "./message.js";
 import { type PlacedSpec, readSpec, withManifests } from "./spec.js";
 import { skippedHookWarnings, specWarnings } from "./warnings.js";
 
@@ -30,10 +42,12 @@ export interface Requests {
   clusters: ApplyClusterRequest[];
   works: ApplyWorkRequest[];
   workSets: ApplyWorkSetRequest[];
+  /** The works and WorkSets that have `workload.from`. They are complete and normalised only once it is rendered. */
+  unrendered: Map<ApplyWorkRequest | ApplyWorkSetRequest, PlacedFrom>;
   warnings: string[];
 }
 
-/** What to send for these documents, all checked and normalised. The plain manifests make one work. */
+/** What to send for these documents, checked and normalised. The plain manifests make one work or WorkSet. */
 export async function toRequests(
   documents: readonly Document[],
   flags: DocumentFlags = {},
@@ -46,65 +60,91 @@ export async function toRequests(
     else plain.push(document);
   }
 
-  const requests: Requests = { clusters: [], works: [], workSets: [], warnings: [] };
-  const earlier = new Map<string, { request: unknown; place: string }>();
+  const requests: Requests = { clusters: [], works: [], workSets: [], unrendered: new Map(), warnings: [] };
+  const earlier = new Map<string, { request: unknown; place: string; sources: string }>();
+  /** False for a copy of an earlier request. */
   function add<Schema extends DescMessage>(
     list: MessageShape<Schema>[],
     schema: Schema,
     request: MessageShape<Schema>,
     title: string,
     place: string,
-  ): void {
+    from?: PlacedFrom,
+  ): boolean {
     const twin = earlier.get(title);
+    const sources = from ? canonicalJson([resolve(from.base ?? "."), from.entries as unknown as Json]) : "";
     if (!twin) {
-      earlier.set(title, { request, place });
+      earlier.set(title, { request, place, sources });
       list.push(request);
-    } else if (!equals(schema, request, twin.request as MessageShape<Schema>)) {
+    } else if (twin.sources !== sources || !equals(schema, request, twin.request as MessageShape<Schema>)) {
       throw badInput(`${place}: ${title} is a duplicate that differs from the one at ${twin.place}`);
     }
+    return !twin;
   }
-  function addWork(request: ApplyWorkRequest, place: string): void {
-    add(
-      requests.works,
-      ApplyWorkRequestSchema,
-      request,
-      `the work ${quote(request.name)} on ${request.cluster}`,
-      place,
-    );
-    if (request.spec)
+  function addWork(request: ApplyWorkRequest, place: string, from?: PlacedFrom): void {
+    const title = `the work ${quote(request.name)} on ${request.cluster}`;
+    if (add(requests.works, ApplyWorkRequestSchema, request, title, place, from) && from)
+      requests.unrendered.set(request, from);
+    if (request.spec && !from)
       requests.warnings.push(...specWarnings(request.spec).map((warning) => `${place}: ${warning}`));
+  }
+  function addWorkSet(request: ApplyWorkSetRequest, place: string, from?: PlacedFrom): void {
+    const title = `the WorkSet ${quote(request.name)}`;
+    if (add(requests.workSets, ApplyWorkSetRequestSchema, request, title, place, from) && from)
+      requests.unrendered.set(request, from);
+    const skipped = skippedHookWarnings(request.spec?.template);
+    requests.warnings.push(...skipped.map((warning) => `${place}: ${warning}`));
   }
 
   // When there are plain manifests, --name names their work and does not apply to the other documents.
-  const documentFlags = plain.length > 0 ? { ...flags, name: undefined } : flags;
+  const hasPlain = plain.length > 0 || flags.from !== undefined;
+  const documentFlags = hasPlain ? { ...flags, name: undefined } : flags;
   for (const [kind, document] of ours) {
     const { value, place } = document;
     const metadata = at(place, () => readMetadata(value, kind));
+    const from = fromOf(document);
     if (kind === "ManifestWork") {
-      addWork(await workRequest(metadata, readSpec(value.spec, document), document, documentFlags), place);
+      const request = await workRequest(metadata, readSpec(value.spec, document), document, {
+        ...documentFlags,
+        from,
+      });
+      addWork(request, place, from);
     } else if (kind === "Cluster") {
       const request = await within(place, clusterRequest(metadata, document));
       add(requests.clusters, ApplyClusterRequestSchema, request, `the Cluster ${quote(request.name)}`, place);
     } else {
-      const request = await within(place, workSetRequest(metadata, document, documentFlags));
-      add(requests.workSets, ApplyWorkSetRequestSchema, request, `the WorkSet ${quote(request.name)}`, place);
-      const skipped = skippedHookWarnings(request.spec?.template);
-      requests.warnings.push(...skipped.map((warning) => `${place}: ${warning}`));
+      const spec = at(place, () => readWorkSetSpec(value));
+      const written = Object(valueAt(value, "spec", "template"));
+      addWorkSet(
+        await within(place, workSetRequest(metadata, spec, written, { ...documentFlags, from })),
+        place,
+        from,
+      );
     }
   }
-  const [first] = plain;
-  if (first) {
-    const spec = withManifests(create(WorkSpecSchema), plain);
-    if (!flags.name)
-      throw badInput(`${first.place}: plain manifests need a name for their work: give --name`);
-    if (!flags.cluster) throw badInput(`${first.place}: plain manifests need a cluster: give --cluster`);
+  if (hasPlain) {
+    const place = plain[0]?.place ?? "the command line";
+    const placedSpec = withManifests(create(WorkSpecSchema), plain);
+    const needs = flags.from ? "a chart or an overlay needs" : `${place}: plain manifests need`;
+    if (!flags.name) throw badInput(`${needs} a name for ${flags.from ? "its" : "their"} work: give --name`);
     const metadata = { name: "", namespace: "", labels: {}, annotations: {} };
-    addWork(
-      await workRequest(metadata, spec, { value: {}, place: `work ${quote(flags.name)}` }, flags),
-      first.place,
+    if (flags.selector) {
+      // Only so that an error names the file of a manifest.
+      if (plain.length > 0) await normalizeSpec(specWithFlags(placedSpec.spec, {}, flags), placedSpec.places);
+      const spec = create(WorkSetSpecSchema, { clusterSelector: flags.selector, template: placedSpec.spec });
+      const request = await within(`workset ${quote(flags.name)}`, workSetRequest(metadata, spec, {}, flags));
+      addWorkSet(request, place, flags.from);
+    } else if (flags.cluster) {
+      const document = { value: {}, place: `work ${quote(flags.name)}` };
+      addWork(await workRequest(metadata, placedSpec, document, flags), place, flags.from);
+    } else throw badInput(`${needs} a cluster: give --cluster, or --selector for a fleet`);
+  } else if (flags.selector) {
+    throw badInput(
+      "--selector is for a chart, an overlay or plain manifests; a document names its own clusters",
     );
   }
   refuseIdleFlags(requests, flags);
+  refuseCyclesWithin(requests.works, requests.workSets);
   return requests;
 }
 
@@ -139,6 +179,7 @@ async function workRequest(
     });
   });
   await within(place, validateMessage(ApplyWorkRequestSchema, request));
+  if (flags.from) return request;
   request.spec = await normalizeSpec(request.spec ?? spec, places).catch((error: unknown) => {
     const hasPlace = places.some((known) => messageOf(error).startsWith(`${known}: `));
     throw hasPlace ? error : placed(place, error);
@@ -153,24 +194,42 @@ async function clusterRequest({ name, labels }: Metadata, { value }: Document): 
   return request;
 }
 
-async function workSetRequest(
-  metadata: Metadata,
-  { value }: Document,
-  flags: DocumentFlags,
-): Promise<ApplyWorkSetRequest> {
-  const spec = messageFromDocument(WorkSetSpecSchema, value.spec, "spec");
-  const template = valueAt(value, "spec", "template");
+function readWorkSetSpec(document: JsonObject): WorkSetSpec {
+  const template = valueAt(document, "spec", "template");
+  const workload = valueAt(template, "workload");
+  if (!isObject(workload)) return messageFromDocument(WorkSetSpecSchema, document.spec, "spec");
+  refuseUnknownFields(workload, ["manifests", "from"], "spec.template.workload");
+  const inline = { manifests: workload.manifests ?? null };
+  const written = {
+    ...(document.spec as JsonObject),
+    template: { ...(template as JsonObject), workload: inline },
+  };
+  const spec = messageFromDocument(WorkSetSpecSchema, written, "spec");
   if (spec.template?.workload) {
-    spec.template.workload.manifests = listAt(template, "workload", "manifests")
+    spec.template.workload.manifests = listAt(workload, "manifests")
       .flatMap((manifest, index) => [...withoutLists(manifest, `spec.template.workload.manifests[${index}]`)])
       .map((manifest) => encodeJson(manifest.value));
   }
-  spec.template &&= specWithFlags(spec.template, Object(template), flags);
+  return spec;
+}
+
+/** `writtenTemplate` is the template as its document has it. */
+async function workSetRequest(
+  metadata: Metadata,
+  given: WorkSetSpec,
+  writtenTemplate: object,
+  flags: DocumentFlags,
+): Promise<ApplyWorkSetRequest> {
+  const spec = {
+    ...given,
+    template: given.template && specWithFlags(given.template, writtenTemplate, flags),
+  };
   const request = create(ApplyWorkSetRequestSchema, {
     name: agreed("metadata.name", metadata.name, "--name", flags.name),
     labels: labelsWithFlags(metadata.labels, flags),
     annotations: metadata.annotations,
-    spec: await normalizeWorkSetSpec(spec),
+    adopt: flags.spec?.adopt,
+    spec: flags.from ? spec : await normalizeWorkSetSpec(spec),
   });
   await validateMessage(ApplyWorkSetRequestSchema, request);
   return request;

@@ -19,7 +19,7 @@ export function readSpec(json: Json | undefined, { place, placeOf }: Omit<Docume
     const object = expectObject(json, "spec");
     const options = messageFromDocument(WorkSpecSchema, { ...object, workload: null }, "spec");
     const workload = expectObject(object.workload, "spec.workload");
-    refuseUnknownFields(workload, ["manifests"], "spec.workload");
+    refuseUnknownFields(workload, ["manifests", "from"], "spec.workload");
     const list = workload.manifests ?? [];
     if (!Array.isArray(list))
       throw badInput(`spec.workload.manifests must be a list, not ${kindOfValue(list)}`);

@@ -2,11 +2,13 @@ import type { ResourceIdentifier, WorkSpec } from "../../proto/gen/spokework/v1/
 import { matchesGlob } from "../../shared/base/glob.js";
 import { clusterScopedKinds } from "../../shared/validation/cluster-scoped-kinds.js";
 import { type Manifest, manifestFromBytes } from "../../shared/validation/normalize-manifest.js";
-import { skippedHooksOf } from "../../shared/work/hooks.js";
+import { describeHook, hooksOf, neverRuns } from "../../shared/work/hooks.js";
 
 /** One line for each hook that stays in the spec and is never applied. */
 export function skippedHookWarnings(spec: WorkSpec | undefined): string[] {
-  return skippedHooksOf(spec).map((hook) => `skipped ${hook}`);
+  return hooksOf(spec).flatMap(({ manifest, hook }) =>
+    neverRuns(hook) ? `skipped ${describeHook(manifest, hook)}` : [],
+  );
 }
 
 /** Options that OCM accepts, and so we do, but that will not do what their author meant. */

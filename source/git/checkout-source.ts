@@ -13,10 +13,11 @@ async function git(folder: string, ...args: string[]): Promise<string> {
 
 /**
  * The remote and the commit of the one checkout that tracks these files. The revision ends in -dirty
- * where they differ from that commit.
+ * where they differ from that commit. If they refer to other files, pass `wholeCheckout`: any change then counts.
  */
 export async function gitSource(
   paths: readonly string[],
+  wholeCheckout = false,
 ): Promise<{ uri: string; revision: string } | undefined> {
   if (paths.includes("-")) return undefined;
   // A pipe, as in -f <(…), has no real path.
@@ -29,7 +30,7 @@ export async function gitSource(
   const [commit, remotes, changes] = await Promise.all([
     git(folder, "rev-parse", "--verify", "HEAD"),
     git(folder, "config", "--get-regexp", "^remote\\..*\\.url$"),
-    git(folder, "status", "--porcelain", "--untracked-files=normal", "--", ...files),
+    git(folder, "status", "--porcelain", "--untracked-files=normal", "--", ...(wholeCheckout ? [] : files)),
   ]);
   if (!commit) return undefined;
   const [, url = ""] = /^remote\.origin\.url (.*)/m.exec(remotes) ?? / (.*)/.exec(remotes) ?? [];

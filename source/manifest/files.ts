@@ -7,7 +7,6 @@ import { type Budget, spend } from "./input-limits.js";
 
 export type ByteSource = AsyncIterable<Uint8Array | string>;
 
-const manifestName = /\.(ya?ml|json)$/i;
 /** By byte-order mark. As in kubectl, text without one is UTF-8. */
 const encodings: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 
@@ -17,11 +16,26 @@ export function shown(path: string): string {
   return `'${path.replace(/\p{Cc}/gu, "?").replaceAll("'", "'\\''")}'`;
 }
 
-function unreadable(path: string): (error: NodeJS.ErrnoException) => never {
+export function unreadable(path: string): (error: NodeJS.ErrnoException) => never {
   return (error) => {
     const cause = getSystemErrorMap().get(error.errno ?? 0)?.[1] ?? error.message;
     throw badInput(`${shown(path)}: cannot be read: ${cause}`);
   };
+}
+
+/** Stdin, or what a shell makes of `<(…)`. */
+export function isPipe(path: string): boolean {
+  return /^(-|\/dev\/stdin|\/(dev|proc\/self)\/fd\/\d+)$/.test(path);
+}
+
+export function isManifestFile(name: string): boolean {
+  return /\.(ya?ml|json)$/i.test(name);
+}
+
+/** The tool that renders a folder with a file of this name. */
+export function toolOfFile(name: string): "helm" | "kustomize" | undefined {
+  if (name === "Chart.yaml") return "helm";
+  return /^(kustomization\.ya?ml|Kustomization)$/.test(name) ? "kustomize" : undefined;
 }
 
 /** The file itself, or the manifest files at any depth under a folder, in the order of their names. */
@@ -39,20 +53,22 @@ async function collect(folder: string, files: string[], visited: Set<string>): P
   if (visited.size === visited.add(await realpath(folder).catch(unreadable(folder))).size) return;
   const entries = await readdir(folder, { withFileTypes: true }).catch(unreadable(folder));
   const pipe = " | spokework apply -f -";
-  if (entries.some(({ name }) => name === "Chart.yaml")) {
+  if (entries.some(({ name }) => toolOfFile(name) === "helm")) {
     throw badInput(
-      `${shown(folder)} is a Helm chart; use: helm template NAME ${shown(folder)} --include-crds${pipe}`,
+      `${shown(folder)} is a Helm chart; give it to --helm, or use: helm template NAME ${shown(folder)} --include-crds${pipe}`,
     );
   }
-  if (entries.some(({ name }) => /^(kustomization\.ya?ml|Kustomization)$/.test(name))) {
-    throw badInput(`${shown(folder)} has a kustomization.yaml; use: kustomize build ${shown(folder)}${pipe}`);
+  if (entries.some(({ name }) => toolOfFile(name) === "kustomize")) {
+    throw badInput(
+      `${shown(folder)} has a kustomization.yaml; give it to -k, or use: kustomize build ${shown(folder)}${pipe}`,
+    );
   }
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
     if (entry.name.startsWith(".")) continue;
     const path = join(folder, entry.name);
     const target = entry.isSymbolicLink() ? await stat(path).catch(unreadable(path)) : entry;
     if (target.isDirectory()) await collect(path, files, visited);
-    else if (target.isFile() && manifestName.test(entry.name)) files.push(path);
+    else if (target.isFile() && isManifestFile(entry.name)) files.push(path);
   }
 }
 
@@ -70,7 +86,10 @@ export async function readText(source: ByteSource, name: string, budget: Budget)
     at(name, () => spend(budget, "textBytes", bytes.length));
     chunks.push(bytes);
   }
-  const bytes = Buffer.concat(chunks);
+  return decodeText(Buffer.concat(chunks), name);
+}
+
+export function decodeText(bytes: Buffer, name: string): string {
   const encoding = encodings[bytes.toString("hex", 0, 2)] ?? "utf-8";
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);

@@ -5,6 +5,8 @@ export interface Document {
   value: JsonObject;
   /** Such as web.yaml:12. */
   place: string;
+  /** The file that it was read from; absent for stdin. */
+  file?: string;
   /** Where an object inside this one is, if the reader knows its line. */
   placeOf?(inner: Json): string | undefined;
 }

@@ -148,7 +148,7 @@ describe("Helm hooks", () => {
   const options = ({ documents }: Inputs): Json[] =>
     Object.values(valueAt(documents[0]?.value, "metadata", "annotations") as object).sort();
 
-  test.each(["test", "test-success", "pre-delete", "post-rollback,post-delete", "unheard-of"])(
+  test.each(["test", "test-success", "pre-install,unheard-of", "unheard-of"])(
     "%s is skipped and listed",
     (hooks) => {
       expect(hook(job, hooks)).toEqual({
@@ -170,6 +170,7 @@ describe("Helm hooks", () => {
       "true",
     ]);
     expect(options(hook("apiVersion: v1\nkind: Secret", "pre-install"))).toEqual(["pre-install"]);
+    expect(options(hook(job, "pre-delete"))).toEqual(["pre-delete"]);
   });
 
   test("a hook's own strategy stays", () => {

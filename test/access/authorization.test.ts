@@ -42,8 +42,8 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
     "ListWorks WatchWorks ListClusters WatchClusters GetFleetStatus CheckHub",
   ],
   editor: [
-    "ApplyCluster LabelCluster ApplyWorkSet PreviewWorkSet DeleteWorkSet PauseWorkSet ResumeWorkSet PromoteWorkSet RollbackWorkSet",
-    "ApplyWork PreviewWork DeleteWork PauseWork ResumeWork SyncWork RollbackWork PauseCluster ResumeCluster",
+    "ApplyCluster LabelCluster PreviewCluster ApplyWorkSet PreviewWorkSet DeleteWorkSet PauseWorkSet ResumeWorkSet PromoteWorkSet RollbackWorkSet",
+    "ApplyWork PreviewWork DeleteWork PauseWork ResumeWork SyncWork RollbackWork PauseCluster ResumeCluster GetRenderInputs ReadRelease",
     "HoldPruning",
   ],
   admin: [

@@ -123,7 +123,7 @@ function createSystem({ withTransitions = true } = {}) {
         deletable: true,
       }));
       work.desired.accept(head!, { spec, bundle });
-      work.observed.setResolved({ spec, objects: desired, skipped: [] });
+      work.observed.setResolved({ spec, objects: desired, hooks: [], skipped: [] });
     }
   }
 

@@ -13,9 +13,19 @@ import { fleet } from "./scenarios/fleet.js";
 import { footprint } from "./scenarios/footprint.js";
 import { hang } from "./scenarios/hang.js";
 import { latency } from "./scenarios/latency.js";
+import { render } from "./scenarios/render.js";
 import { sizes } from "./scenarios/sizes.js";
 
-const scenarios: Record<string, Scenario> = { latency, burst, converged, footprint, sizes, hang, fleet };
+const scenarios: Record<string, Scenario> = {
+  latency,
+  burst,
+  converged,
+  footprint,
+  sizes,
+  hang,
+  fleet,
+  render,
+};
 
 const command = new Command("npm run bench --")
   .addArgument(new Argument("[scenario...]", "the default is all").choices(Object.keys(scenarios)))

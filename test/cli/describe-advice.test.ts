@@ -65,6 +65,18 @@ const problems: Record<string, Problem> = {
       await s.submit([data]);
     },
   },
+  "a hook that fails": {
+    reason: "HookFailed",
+    async cause(s) {
+      await s.serverSideApply(configMap("hook", { key: "theirs" }));
+      await twoGenerations(
+        s,
+        [data],
+        [changed, annotated(configMap("hook"), { "helm.sh/hook": "pre-upgrade" })],
+      );
+    },
+    byHand: (s) => s.serverSideApply(configMap("hook")),
+  },
   "a field that another work holds": {
     reason: "OwnedByOtherWork",
     async cause(s) {

@@ -148,7 +148,7 @@ test("the output of helm template is read with its hooks sorted out", async () =
     "chart/templates/map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n",
     "chart/templates/off.yaml": "# {{ if false }}x{{ end }}\n",
     "chart/templates/migrate.yaml": job("migrate", "pre-install,pre-upgrade"),
-    "chart/templates/wipe.yaml": job("wipe", "post-delete"),
+    "chart/templates/smoke.yaml": job("smoke", "test"),
   });
   const { stdout } = spawnSync(await findProgram("helm"), ["template", "web", join(dir, "chart")]);
   const { documents, skipped } = await readInputs(["-"], Readable.from([stdout]));
@@ -156,7 +156,7 @@ test("the output of helm template is read with its hooks sorted out", async () =
   expect(valueAt(documents[1]?.value, "metadata", "annotations", "spokework.dev/update-strategy")).toBe(
     "ApplyOnce",
   );
-  expect(skipped).toEqual([expect.stringContaining("Job wipe (Helm hook post-delete)")]);
+  expect(skipped).toEqual([expect.stringContaining("Job smoke (Helm hook test)")]);
 });
 
 describe("in a heap of 512 MB", () => {

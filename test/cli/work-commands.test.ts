@@ -261,7 +261,7 @@ test("history keeps each generation's source, and a rollback brings the old one 
   ]);
 });
 
-test("the output of helm template applies, without its test and delete hooks", async () => {
+test("the output of helm template applies, without its test hooks", async () => {
   const hook = (name: string, when: string) => ({
     ...configMap(name),
     metadata: { name, annotations: { "helm.sh/hook": when } },
@@ -273,13 +273,13 @@ test("the output of helm template applies, without its test and delete hooks", a
   );
   write("chart/templates/empty.yaml", "{{- if false }}\nnothing\n{{- end }}\n");
   write("chart/templates/setup.yaml", stream(hook("setup", "pre-install")));
-  write("chart/templates/teardown.yaml", stream(hook("teardown", "pre-delete")));
+  write("chart/templates/smoke.yaml", stream(hook("smoke", "test")));
   const rendered = await output(await findProgram("helm"), ["template", "release", join(env.dir, "chart")]);
   expect(await cli(applying("helmed"), rendered)).toMatchObject({
     code: 0,
-    stderr: expect.stringContaining("skipped ConfigMap teardown"),
+    stderr: expect.stringContaining("skipped ConfigMap smoke"),
   });
-  expect([await live("helmed"), await live("setup"), await live("teardown")]).toEqual([
+  expect([await live("helmed"), await live("setup"), await live("smoke")]).toEqual([
     "release",
     "one",
     undefined,

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { deployment, job, once } from "../support/objects.js";
+import { helm } from "../support/hooks.js";
+import { configMap, deployment, job, once } from "../support/objects.js";
 import { useDaily } from "./daily-use.js";
 import { type Installation, install } from "./installation.js";
 
@@ -26,4 +27,26 @@ test("an agent of 0.1.0 joins today's hub, follows it, renews, and leaves other 
   expect(await Promise.all(manifests.map((each) => installation.live(each)))).toEqual(before);
   const later = installation.writes().slice(earlier);
   expect(later.filter((write) => !write.includes("/daily"))).toEqual([]);
+});
+
+test("it is sent no generation with a hook, which runs once the agent is upgraded", async () => {
+  const { client } = installation;
+  const work = {
+    cluster: "a",
+    name: "hooked",
+    manifests: [helm(configMap("setup"), "pre-install"), helm(configMap("uninstall"), "pre-delete")],
+  };
+  const earlier = installation.writes().length;
+  const { work: stored } = await client.apply(work);
+  expect(stored.status?.conditions[0]).toMatchObject({
+    reason: "AgentTooOld",
+    message: expect.stringContaining("0.2.0"),
+  });
+  expect((await client.preview(work)).error?.cause.case).toBe("agentTooOld");
+  await installation.reconciled("web");
+  expect(installation.writes().slice(earlier)).toEqual([]);
+
+  await installation.upgradeAgent();
+  await client.wait(work, { for: "Ready", timeoutMs: 90_000 });
+  expect(installation.writes().slice(earlier)).toEqual(["patch configmaps/setup"]);
 });

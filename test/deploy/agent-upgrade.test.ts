@@ -10,7 +10,7 @@ import type { Site } from "../../cli/local/site.js";
 import { type TestCluster, testCluster } from "../support/control-plane.js";
 import { eventually } from "../support/eventually.js";
 import { chart, chartsOfFirstRelease, guideBlocks, set } from "../support/helm.js";
-import { type FakeNode, startNode } from "../support/node.js";
+import { type LocalPods, localPods } from "../support/node.js";
 import { kubeletFor } from "../support/pod.js";
 import { scratchSite } from "../support/scratch.js";
 import { spokework } from "../support/spokework.js";
@@ -19,7 +19,7 @@ import { succeed } from "../support/succeed.js";
 const namespace = "spokework-system";
 let site: Site;
 let cluster: TestCluster;
-let node: FakeNode;
+let node: LocalPods;
 let config: string;
 
 const cli = (args: string[], stdin?: string) => spokework(["--config", config, ...args], { stdin });
@@ -61,18 +61,15 @@ async function upgrade(values: object, ...flags: string[]) {
 
 beforeAll(async () => {
   site = await scratchSite();
+  node = localPods(site, () => cluster);
   const [plane, setup] = await Promise.all([
-    startControlPlane(site, "edge", { disposable: true }),
+    startControlPlane(site, "edge", { disposable: true, pods: true, podProcesses: node }),
     initHub(site),
   ]);
   [cluster, config] = [testCluster(plane), setup.config];
   await startHub(site, "hub", { ...setup, nats: await startNats(site, setup.keysDir) });
-  node = await startNode(site, cluster, namespace, (image) => !image.includes("typo"));
 });
-afterAll(async () => {
-  await node?.stop();
-  await site?.close();
-});
+afterAll(() => site?.close());
 
 test("Helm upgrades a release of 0.1.0, with the values that it had", async () => {
   const old = chart("agent", await chartsOfFirstRelease(site.dir));
@@ -104,7 +101,7 @@ test("a WorkSet takes the agent over from Helm, and --wait returns when only the
 test("a mistyped image fails --wait, and the old pod stays to take the automatic rollback", async () => {
   const before = await pods();
   const result = await upgrade(
-    { image: "spokework:typo", "workSet.rollout.progressDeadline": "5s" },
+    { image: "spokework:missing", "workSet.rollout.progressDeadline": "5s" },
     "--wait",
   );
   expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("rolled back") });

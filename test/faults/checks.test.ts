@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { Write } from "./audit-log.js";
 import { checkHistory } from "./history.js";
+import { checkHooks } from "./hooks.js";
 import { mayBeKept } from "./orphaning.js";
 import { checkWaves } from "./readiness.js";
 import { type ClientRecord, type Intent, newRecord, workIn } from "./record.js";
@@ -88,4 +89,31 @@ test.each([
   expect(checkWaves({ ...record, rebuilds }, [write(20, "create", "staged-late", 2)])).toHaveLength(
     violations,
   );
+});
+
+describe("a generation whose pre-apply hook succeeds at 30, and that drops an object", () => {
+  const hook = write(25, "create", "hooked-pre", 4);
+  const update = (at: number) => write(at, "update", "hooked-config1", 4);
+  const prune = (at: number) => write(at, "delete", "hooked-config2");
+  const post = (at: number) => write(at, "create", "hooked-post", 4);
+  const again = write(50, "create", "hooked-pre", 4, "second");
+
+  test.each([
+    ["may write, prune and run its next hook afterwards", [hook, update(31), prune(32), post(33)], [], []],
+    ["may repair the generation before meanwhile", [hook, write(26, "update", "hooked-config1", 2)], [], []],
+    ["may not write before", [hook, update(29)], [], ["hooks keep order"]],
+    ["may not prune before", [hook, prune(29)], [], ["hooks keep order"]],
+    ["may not run its post-apply hook first", [hook, post(31), update(32)], [], ["hooks keep order"]],
+    ["may not run a hook twice", [hook, again], [], ["hook runs once"]],
+    ["may run it again on a rebuilt cluster", [hook, again], [40], []],
+    ["must wait for it again on a rebuilt cluster", [hook, update(50)], [40], ["hooks keep order"]],
+  ])("%s", (_name, writes, rebuilds, failed) => {
+    const record = recordOf("hooked", [
+      { objects: new Map(Object.entries({ "hooked-config1": 2, "hooked-config2": 2 })) },
+      { objects: new Map([["hooked-config1", 4]]) },
+    ]);
+    const succeeded = (version: number, at: number) => ({ object: "hooked-pre", version, at });
+    workIn(record, "a", "hooked").healthy.push(succeeded(2, 12), succeeded(4, 30));
+    expect(checkHooks({ ...record, rebuilds }, writes).map(({ check }) => check)).toEqual(failed);
+  });
 });

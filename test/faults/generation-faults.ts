@@ -1,7 +1,7 @@
 // Generations that block their own successor, unless the agent finds its way out alone.
 import { sleep } from "../../shared/base/backoff.js";
 import { type Fault, type FaultKinds, lengthMs, needs, reaches } from "./fault.js";
-import { hookName, type Objects, serviceName } from "./manifests.js";
+import { type Objects, serviceName, webhookName } from "./manifests.js";
 import type { Random } from "./random.js";
 import { nextVersion, type WorkRecord, wanted, workIn } from "./record.js";
 import { apiServer } from "./system.js";
@@ -21,7 +21,7 @@ function shipWebhook(run: Run, random: Random, failing: Failing): Fault {
   const { system, record, operator } = run;
   const cluster = random.pick(system.spokes).name;
   const work = workIn(record, cluster, "gate");
-  const hook = hookName(work.name, cluster, system.webhookPorts[failing]);
+  const hook = webhookName(work.name, cluster, system.webhookPorts[failing]);
   const generation = (...more: string[]): Objects =>
     new Map(["gate-config1", ...more].map((name) => [name, nextVersion(work)]));
   const ways = {

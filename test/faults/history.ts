@@ -1,12 +1,12 @@
 import type { Write } from "./audit-log.js";
-import { runsOnce, workOf } from "./manifests.js";
+import { isHook, runsOnce, workOf } from "./manifests.js";
 import { orphaningStep } from "./orphaning.js";
 import { type Check, type ClientRecord, type Intent, spanOver, type Violation } from "./record.js";
 
 const isDelete = (intent: Intent | undefined): boolean => intent?.objects.size === 0;
 
 /** Only a restore excuses a second run, and only where it left no trace of the first with the agent or the hub. */
-function mayRunAgain(
+export function mayRunAgain(
   { restores, shownRun }: ClientRecord,
   key: string,
   firstAt: number,
@@ -58,6 +58,8 @@ export function checkHistory(record: ClientRecord, writes: readonly Write[]): Vi
       ran.set(key, at);
     }
     if (action === "delete" && foreign.has(uid)) fail("delete has a cause", "no work had created it");
+    // Each generation replaces its hooks, which have checks of their own.
+    if (isHook(object)) continue;
     // Letting go of an object sends no manifest.
     if (action !== "delete" && version === undefined) continue;
 

@@ -63,6 +63,6 @@ console.log(`
 ${injected.length} faults over ${seeds} seeds; ${failed} seeds failed.
 Convergence in ${times.length} rounds: median ${share(0.5)}, 95th percentile ${share(0.95)}, slowest ${share(1)}.
 ${total("acknowledged")} answered requests, ${total("agentWrites")} writes by agents, ${total("pauses")} acknowledged pauses.
-${total("uncertain")} apply-once objects reported as uncertain.
+${total("hooks")} runs of hooks, ${total("uncertain")} apply-once objects reported as uncertain.
 Left in place: ${total("kept")} objects that were marked or orphaned, ${total("unproven")} that were not provably a work's own.`);
 process.exit(failed > 0 ? 1 : 0);

@@ -16,28 +16,44 @@ export type Objects = ReadonlyMap<string, number>;
 export const slots = ["config1", "config2", "config3", "secret", "app"];
 
 const configMaps = "api/v1/configmaps";
+const jobs = "apis/batch/v1/jobs";
 export const webhooks = "apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
 const otherCollections: Record<string, string> = {
   secret: "api/v1/secrets",
   service: "api/v1/services",
   app: "apis/apps/v1/deployments",
-  job: "apis/batch/v1/jobs",
-  hook: webhooks,
+  job: jobs,
+  pre: jobs,
+  post: jobs,
+  webhook: webhooks,
 };
-export const collections = [configMaps, ...Object.values(otherCollections)];
+export const collections = [configMaps, ...new Set(Object.values(otherCollections))];
+
+export const hookedWork = "hooked";
+export const [preApplyHook, postApplyHook] = ["hooked-pre", "hooked-post"] as const;
+
+/** The hooks that go with these ordinary objects. In the hooked work, all have the version of their generation. */
+export function hooksOf(objects: Objects): Objects {
+  const version = objects.get("hooked-config1");
+  return new Map(version === undefined ? [] : [preApplyHook, postApplyHook].map((name) => [name, version]));
+}
+
+export const withHooks = (objects: Objects): Objects => new Map([...objects, ...hooksOf(objects)]);
 
 export const workOf = (object: string): string => object.split("-")[0]!;
 export const slotOf = (object: string): string => object.split("-")[1]!;
 export const runsOnce = (object: string): boolean => slotOf(object) === "job";
+export const isHook = (object: string): boolean => object === preApplyHook || object === postApplyHook;
+export const isJob = (object: string): boolean => runsOnce(object) || isHook(object);
 /** It is Ready only once something on a node has run. */
-export const hasPods = (object: string): boolean => runsOnce(object) || slotOf(object) === "app";
+export const hasPods = (object: string): boolean => isJob(object) || slotOf(object) === "app";
 export const inLaterWave = (object: string): boolean => slotOf(object) === "late";
 /** The manifest of an odd version asks for its object to be kept. */
 export const hasKeepMark = (version = 0): boolean => version % 2 === 1;
 
 /** A webhook has no namespace, so its name says whose it is, and which loopback port it calls. */
-export const hookName = (work: string, cluster: string, port: number): string =>
-  `${work}-hook-${cluster}-${port}`;
+export const webhookName = (work: string, cluster: string, port: number): string =>
+  `${work}-webhook-${cluster}-${port}`;
 export const clusterOf = ({ name, namespace }: { name: string; namespace?: string }): string =>
   namespace || name.split("-")[2]!;
 
@@ -49,6 +65,11 @@ function service(name: string) {
   const nodePort = 30_000 + Number.parseInt(clusterOf({ name }), 36);
   const spec = { type: "NodePort", ports: [{ port: 80, nodePort }] };
   return { apiVersion: "v1", kind: "Service", metadata: { name }, spec };
+}
+
+/** It has no deadline, which a skewed clock would pass. */
+function hook(name: string, annotations: Record<string, string>) {
+  return annotated(job(name), { ...annotations, "spokework.dev/hook-deadline": "0" });
 }
 
 function content(name: string, version: number): any {
@@ -64,7 +85,11 @@ function content(name: string, version: number): any {
       return annotated(configMap(name, { value }), { [optionAnnotations.wave]: "1" });
     case "service":
       return service(name);
-    case "hook":
+    case "pre":
+      return hook(name, { "helm.sh/hook": "pre-install,pre-upgrade" });
+    case "post":
+      return hook(name, { "spokework.dev/hook": "post-apply" });
+    case "webhook":
       return webhook(name, clusterOf({ name }), Number(name.split("-")[3]));
     case "bulk":
       // Incompressible, so that it takes several frames to deliver and a Secret of its own to keep.

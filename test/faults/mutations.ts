@@ -86,6 +86,26 @@ export const mutants: Mutant[] = [
     ],
   },
   {
+    name: "hook-is-drift",
+    check: "hook runs once",
+    flaw: "a hook whose Job has vanished is started again",
+    faults: mild,
+    patches: [startWith("agent/plan/hooks/run-state.js", "stateOf", 'if (live === null) return "pending";')],
+  },
+  {
+    name: "started-is-succeeded",
+    check: "hooks keep order",
+    flaw: "a generation is applied as soon as its pre-apply hook has started",
+    faults: mild,
+    patches: [
+      startWith(
+        "agent/plan/hooks/stages.js",
+        "hasFinished",
+        'if (runs.some(({ state }) => state === "running")) return true;',
+      ),
+    ],
+  },
+  {
     name: "restored-hub-wins",
     check: "never backwards",
     flaw: "whatever a restored hub holds replaces what the agent holds",

@@ -1,11 +1,12 @@
 import { type Client, isTrue } from "../../client/index.js";
 import { sleep } from "../../shared/base/backoff.js";
 import { hasCode, messageOf } from "../../shared/base/errors.js";
-import { manifestOf, type Objects } from "./manifests.js";
+import { manifestOf, type Objects, withHooks } from "./manifests.js";
 import type { Random } from "./random.js";
 import {
   type ClientRecord,
   closeSpans,
+  hasNode,
   note,
   openSpan,
   stepLabel,
@@ -126,8 +127,10 @@ export function createOperator(system: System, record: ClientRecord, random: Ran
       const { cluster, name, forced } = work;
       if (name === "set") return putSet(objects);
       if (objects.size === 0) return remove(work, false);
-      const manifests = [...objects].map(([object, version]) => manifestOf(object, version, forced));
-      const labels = name === "staged" ? { [stepLabel]: String(work.intents.length) } : undefined;
+      const manifests = [...withHooks(objects)].map(([object, version]) =>
+        manifestOf(object, version, forced),
+      );
+      const labels = hasNode(work) ? { [stepLabel]: String(work.intents.length) } : undefined;
       const input = { cluster, name, labels, manifests, spec: { defaultNamespace: cluster } };
       await newGeneration(work, objects, "apply", async (client) => (await client.apply(input)).work);
     },

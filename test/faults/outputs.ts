@@ -5,9 +5,10 @@ import { probe } from "../../cli/local/http.js";
 import type { Work } from "../../client/index.js";
 import { sleep } from "../../shared/base/backoff.js";
 import { SpokeworkError } from "../../shared/base/errors.js";
-import { planted, runsOnce } from "./manifests.js";
+import { runKey } from "./hooks.js";
+import { hooksOf, planted, runsOnce } from "./manifests.js";
 import { checkShownReady } from "./readiness.js";
-import type { ClientRecord, Violation } from "./record.js";
+import { type ClientRecord, stepLabel, type Violation, workIn } from "./record.js";
 import type { Run } from "./workload.js";
 
 const spellings = [planted, btoa(planted), [...Buffer.from(planted)].join(" ")];
@@ -26,6 +27,16 @@ function noteRuns({ shownRun }: ClientRecord, { cluster, status }: Work): void {
   }
 }
 
+function noteHookRuns(record: ClientRecord, { cluster, name, labels, generation, status }: Work): void {
+  // A work that the store has lost is shown without its labels.
+  if (!labels[stepLabel] || status?.observedGeneration !== generation) return;
+  for (const { resourceMeta, state } of status.resourceStatus?.hooks ?? []) {
+    const { objects } = workIn(record, cluster, name).intents[Number(labels[stepLabel])]!;
+    const key = runKey(cluster, resourceMeta!.name, hooksOf(objects).get(resourceMeta!.name));
+    if (/Running|Succeeded/.test(state) && !record.shownRun.has(key)) record.shownRun.set(key, Date.now());
+  }
+}
+
 /** Checks every status that a watch is sent, until the system stops. */
 export async function watchStatuses({ system, record, show }: Run): Promise<void> {
   const { signal } = system.site;
@@ -36,6 +47,7 @@ export async function watchStatuses({ system, record, show }: Run): Promise<void
         show(JSON.stringify(event, bigints));
         if (event.type !== "changed") continue;
         noteRuns(record, event.value);
+        noteHookRuns(record, event.value);
         record.violations.push(...checkShownReady(record, event.value));
       }
     } catch (error) {

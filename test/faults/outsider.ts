@@ -1,7 +1,7 @@
 import { sleep } from "../../shared/base/backoff.js";
 import { marks, optionAnnotations } from "../../shared/work/annotations.js";
 import { annotated, healthy } from "../support/objects.js";
-import { foreignMark, hookName, manifestOf, pathOf, runsOnce, slotOf, webhooks } from "./manifests.js";
+import { foreignMark, manifestOf, pathOf, runsOnce, slotOf, webhookName, webhooks } from "./manifests.js";
 import type { Random } from "./random.js";
 import { closeSpans, note, openSpan, subjectOf, takesRandomSteps, wanted } from "./record.js";
 import type { System } from "./system.js";
@@ -36,7 +36,7 @@ export function plantLookalike(system: System, cluster: string, name: string, ve
 
 export async function installWebhook(system: System, cluster: string): Promise<void> {
   const port = system.webhookPorts.hung;
-  const name = hookName(outsider, cluster, port);
+  const name = webhookName(outsider, cluster, port);
   const object = { ...webhook(name, cluster, port), metadata: { name, labels: { [foreignMark]: "true" } } };
   const { status, body } = await request(system, "POST", `/${webhooks}`, object);
   // A conflict is our own first try, whose answer was lost.

@@ -1,7 +1,7 @@
 // "Ready means working": waves and statuses are held against what the harness, as the node, has made healthy.
 import { isTrue, type Work } from "../../client/index.js";
 import type { Write } from "./audit-log.js";
-import { hasPods, inLaterWave, type Objects, workOf } from "./manifests.js";
+import { hasPods, inLaterWave, type Objects, withHooks, workOf } from "./manifests.js";
 import {
   type ClientRecord,
   stepLabel,
@@ -46,7 +46,7 @@ export function checkShownReady(record: ClientRecord, shown: Work): Violation[] 
   if (!step || shown.status?.observedGeneration !== shown.generation) return [];
   if (!isTrue(shown.status.conditions, "Ready")) return [];
   const work = workIn(record, shown.cluster, shown.name);
-  return neverHealthy(work, work.intents[Number(step)]!.objects).map((object) => ({
+  return neverHealthy(work, withHooks(work.intents[Number(step)]!.objects)).map((object) => ({
     check,
     at: Date.now(),
     subject: subjectOf(work),

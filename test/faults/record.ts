@@ -51,6 +51,8 @@ export const checks = [
   "kept stays",
   "pause holds",
   "once only",
+  "hook runs once",
+  "hooks keep order",
   "never backwards",
   "no takeover",
   "status is true",
@@ -85,7 +87,7 @@ export interface ClientRecord {
   restores: Restore[];
   /** When the clusters' etcd was emptied. */
   rebuilds: number[];
-  /** When a hub first showed an apply-once object, as `<cluster>/<object>`, to be on its cluster. */
+  /** When a hub first showed an apply-once object, as `<cluster>/<object>`, or a hook's run to be on its cluster. */
   shownRun: Map<string, number>;
   acknowledged: number;
   timeline: { at: number; subject?: string; text: string }[];
@@ -98,7 +100,9 @@ export const wanted = ({ intents }: WorkRecord): Objects => intents.at(-1)!.obje
 /** For a manifest that the next write changes. It is even, so it carries no keep mark. */
 export const nextVersion = ({ intents }: WorkRecord): number => 2 * intents.length;
 export const takesRandomSteps = ({ name }: WorkRecord): boolean => /^w\d$/.test(name);
-/** On the work `staged`: which of its intents the generation is. */
+/** The harness decides when the pods of these works start, succeed and fail. */
+export const hasNode = ({ name }: WorkRecord): boolean => name === "staged" || name === "hooked";
+/** On a work that has a node: which of its intents the generation is. */
 export const stepLabel = "faults.test/step";
 
 export function workIn({ works }: ClientRecord, cluster: string, name: string): WorkRecord {
@@ -136,12 +140,12 @@ export function spanOver(
 }
 
 /**
- * `w1` to `w3` take the random workload, `set` is a WorkSet's, `staged` has two waves, `gate` and `port` get bad
- * generations, and `probe` is applied after each round.
+ * `w1` to `w3` take the random workload, `set` is a WorkSet's, `staged` has two waves, `hooked` has hooks,
+ * `gate` and `port` get bad generations, and `probe` is applied after each round.
  */
 export function newRecord(clusters: readonly string[]): ClientRecord {
   const works = clusters.flatMap((cluster) =>
-    ["w1", "w2", "w3", "set", "staged", "gate", "port", "probe"].map((name) => ({
+    ["w1", "w2", "w3", "set", "staged", "hooked", "gate", "port", "probe"].map((name) => ({
       ...{ cluster, name, forced: name === "w1", paused: false },
       intents: [{ at: 0, objects: new Map() }],
       generations: new Map(),

@@ -10,7 +10,9 @@ import { etcdFaults } from "./etcd-faults.js";
 import { type Fault, type FaultKinds, limitMs, persistently } from "./fault.js";
 import { generationFaults } from "./generation-faults.js";
 import { checkHistory } from "./history.js";
+import { checkHooks } from "./hooks.js";
 import { linkFaults } from "./link-faults.js";
+import { isHook } from "./manifests.js";
 import { checkOutputs } from "./outputs.js";
 import { processFaults } from "./process-faults.js";
 import { type Random, seeded } from "./random.js";
@@ -53,7 +55,10 @@ export interface SeedResult {
   injected: string[];
   /** For each round, from the end of its last fault to convergence. */
   convergenceMs: number[];
-  counts: Record<"acknowledged" | "agentWrites" | "pauses" | "uncertain" | "kept" | "unproven", number>;
+  counts: Record<
+    "acknowledged" | "agentWrites" | "hooks" | "pauses" | "uncertain" | "kept" | "unproven",
+    number
+  >;
   violations: Violation[];
   /** With a violation: what led up to the first, and the folder with the logs. */
   failure?: { timeline: string; dir: string };
@@ -118,7 +123,7 @@ export async function runSeed(options: SeedOptions): Promise<SeedResult> {
   const random = seeded(String(seed));
   const dir = scratchDir();
   const system = await startSystem({ dir, natsNodes, patches });
-  const counts = { acknowledged: 0, agentWrites: 0, pauses: 0, uncertain: 0, kept: 0, unproven: 0 };
+  const counts = { acknowledged: 0, agentWrites: 0, hooks: 0, pauses: 0, uncertain: 0, kept: 0, unproven: 0 };
   const result: SeedResult = { seed, injected: [], convergenceMs: [], counts, violations: [] };
   try {
     const run = await startRun(system, random);
@@ -134,6 +139,7 @@ export async function runSeed(options: SeedOptions): Promise<SeedResult> {
       result.violations = [
         ...checkHistory(record, writes),
         ...checkWaves(record, writes),
+        ...checkHooks(record, writes),
         ...record.violations,
         ...(await checkOutputs(run)),
       ];
@@ -143,6 +149,7 @@ export async function runSeed(options: SeedOptions): Promise<SeedResult> {
     Object.assign(counts, {
       acknowledged: record.acknowledged,
       agentWrites: writes.filter(({ byAgent }) => byAgent).length,
+      hooks: writes.filter(({ object, action }) => isHook(object) && action === "create").length,
       pauses: record.pauses.length,
       uncertain: notes("uncertain"),
       kept: notes("left behind as kept"),

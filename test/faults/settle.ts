@@ -3,11 +3,21 @@ import { sleep } from "../../shared/base/backoff.js";
 import { messageOf } from "../../shared/base/errors.js";
 import { optionAnnotations } from "../../shared/work/annotations.js";
 import { clusterGaps, type Live, statusGaps, whyUnowned } from "./compare.js";
-import { clusterOf, collections, pathOf, versionLabel, workOf } from "./manifests.js";
-import { makeHealthy } from "./node.js";
+import {
+  clusterOf,
+  collections,
+  hooksOf,
+  isHook,
+  pathOf,
+  versionLabel,
+  versionOf,
+  workOf,
+} from "./manifests.js";
+import { hasFailed, makeHealthy } from "./node.js";
 import { erase, outsider, pauseObject, removeWebhooks, request } from "./outsider.js";
 import {
   type Check,
+  hasNode,
   note,
   openSpan,
   subjectOf,
@@ -16,7 +26,7 @@ import {
   type WorkRecord,
   wanted,
 } from "./record.js";
-import { putProbe, type Run, withNewJob } from "./workload.js";
+import { nextHooked, putProbe, type Run, withNewJob } from "./workload.js";
 
 export interface Settling {
   /** Whether an apply-once object has been on the cluster since that was built. */
@@ -45,6 +55,8 @@ async function liveObjects({ system }: Run): Promise<(work: WorkRecord) => Live>
     );
 }
 
+const ordinary = (live: Live): Live => new Map([...live].filter(([name]) => !isHook(name)));
+
 async function shownWorks(client: Client): Promise<Map<string, Work>> {
   const { works } = await client.api.works.listWorks({}, { timeoutMs: 3000 });
   return new Map(works.map((work) => [subjectOf(work), work]));
@@ -53,6 +65,27 @@ async function shownWorks(client: Client): Promise<Map<string, Work>> {
 async function sayAgain({ operator }: Run, work: WorkRecord): Promise<void> {
   await (work.intents.at(-1)!.orphans ? operator.orphan(work) : operator.put(work, wanted(work)));
   if (takesRandomSteps(work)) await operator.resume(work.cluster, work);
+}
+
+/** A hook that has failed, or that may have run and is gone, is followed by a new generation. */
+function remedyForHook(
+  { record, operator, system }: Run,
+  work: WorkRecord,
+  shown: Work | undefined,
+  live: Live,
+) {
+  const failed = shown?.status?.resourceStatus?.hooks.find(({ state }) => state === "Failed");
+  const cause = shown?.status?.error?.cause.case;
+  if (!failed || (cause !== "hookFailed" && cause !== "applyOnceUncertain")) return undefined;
+  const { name } = failed.resourceMeta!;
+  const job = live.get(name);
+  const isInTheWay = job && whyUnowned(record, work, job);
+  if (versionOf(job) === hooksOf(wanted(work)).get(name) && !hasFailed(job) && !isInTheWay) return undefined;
+  return async () => {
+    note(record, `${name} is shown as failed: ${failed.message}`, subjectOf(work));
+    if (isInTheWay) await erase(system, pathOf(work.cluster, name));
+    await operator.put(work, nextHooked(work));
+  };
 }
 
 /** What the manual tells an operator to do about this status, provided that the status is true. */
@@ -94,7 +127,7 @@ function remedyFor(
         );
       };
   }
-  return undefined;
+  return remedyForHook(run, work, shown, live);
 }
 
 async function markSettled(run: Run, liveOf: (work: WorkRecord) => Live): Promise<void> {
@@ -108,7 +141,7 @@ async function markSettled(run: Run, liveOf: (work: WorkRecord) => Live): Promis
       continue;
     }
     work.intents.at(-1)!.settledAt = now;
-    for (const [name, object] of liveOf(work)) {
+    for (const [name, object] of ordinary(liveOf(work))) {
       if (wanted(work).has(name)) continue;
       note(record, `left behind as ${whyUnowned(record, work, object)}: ${name}`, subjectOf(work));
       await erase(system, pathOf(work.cluster, name));
@@ -155,11 +188,11 @@ export async function settle(run: Run, { ran, deadline }: Settling): Promise<Vio
     const liveOf = await liveObjects(run);
     for (const work of record.works) {
       const [subject, live] = [subjectOf(work), liveOf(work)];
-      const onCluster = clusterGaps(record, work, live, (object) => ran(work.cluster, object));
+      const onCluster = clusterGaps(record, work, ordinary(live), (object) => ran(work.cluster, object));
       const inStatus = views.flatMap((view) =>
         view ? statusGaps(record, work, view.get(subject), live) : [],
       );
-      if (work.name === "staged") for (const object of live.values()) await makeHealthy(run, work, object);
+      if (hasNode(work)) for (const object of live.values()) await makeHealthy(run, work, object);
       const text = [...new Set([...onCluster, ...inStatus])].join("; ");
       if (!text) continue;
       const unconverged: Check = hadBadGeneration(work) ? "can be undone" : "converged";

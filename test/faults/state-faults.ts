@@ -37,7 +37,7 @@ function damaged({ format: _format, ...data }: Record<string, string>, random: R
 function loseState(run: Run, random: Random, spoil: (path: string, secret: any) => Promise<unknown>): Fault {
   const { system, record } = run;
   const spoke = random.pick(system.spokes);
-  const work = random.pick(["w1", "w2", "w3", "set", "staged"]);
+  const work = random.pick(["w1", "w2", "w3", "set", "staged", "hooked"]);
   const target = random.pick([
     workRecord(work),
     workRecord(work),

@@ -1,12 +1,13 @@
 import { setMaxListeners } from "node:events";
 import { sleep } from "../../shared/base/backoff.js";
-import { manifestOf, type Objects, runsOnce, slotOf, slots } from "./manifests.js";
+import { hookedWork, manifestOf, type Objects, runsOnce, slotOf, slots } from "./manifests.js";
 import { playNode } from "./node.js";
 import type { Operator } from "./operator.js";
 import { changeAnObject } from "./outsider.js";
 import type { Random } from "./random.js";
 import {
   type ClientRecord,
+  hasNode,
   nextVersion,
   subjectOf,
   takesRandomSteps,
@@ -62,6 +63,16 @@ async function markAndDrop({ operator }: Run, work: WorkRecord, random: Random):
 function nextWaves(work: WorkRecord, random: Random): Objects {
   const objects = new Map(["app", "late"].map((slot) => [`${work.name}-${slot}`, nextVersion(work)]));
   return random.chance(0.4) ? withNewJob(work, objects) : objects;
+}
+
+/** Every object changes with each generation, so that a version tells whose hooks it must wait for. */
+export function nextHooked(work: WorkRecord, dropsOne = false): Objects {
+  const names = dropsOne ? ["config1"] : ["config1", "config2"];
+  return new Map(names.map((slot) => [`${work.name}-${slot}`, nextVersion(work)]));
+}
+
+function nextForNode(work: WorkRecord, random: Random): Objects {
+  return work.name === hookedWork ? nextHooked(work, random.chance(0.4)) : nextWaves(work, random);
 }
 
 /** A write that only an agent which is in touch can carry out. */
@@ -125,10 +136,10 @@ export async function runWorkload(run: Run, random: Random, over: AbortSignal, p
   await Promise.all([
     ...driven.map((work) => actor(subjectOf(work), (own) => workStep(run, work, own, over))),
     ...works
-      .filter(({ name }) => name === "staged")
+      .filter(hasNode)
       .flatMap((work) => [
-        actor(subjectOf(work), (own) => run.operator.put(work, nextWaves(work, own)), 2.5),
-        actor(`node ${work.cluster}`, (own) => playNode(run, work, own), 0.6),
+        actor(subjectOf(work), (own) => run.operator.put(work, nextForNode(work, own)), 2.5),
+        actor(`node ${subjectOf(work)}`, (own) => playNode(run, work, own), 0.6),
       ]),
     ...run.system.spokes.flatMap(({ name }) => [
       actor(name, (own) => pauseCluster(run, name, own, over)),

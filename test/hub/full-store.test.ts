@@ -17,6 +17,7 @@ import {
   shown,
   startSimulatedFleet,
 } from "../support/simulated-fleet.js";
+import { workloadSource } from "../support/workload-source.js";
 
 const mebibyte = 2 ** 20;
 
@@ -97,6 +98,37 @@ describe.each([1, 3])("on %i NATS servers with 12 MiB each", (nodes) => {
 
   // In a NATS cluster, the members reach the brim at slightly different times.
   if (nodes > 1) return;
+
+  test("variants that do not fit are refused whole, and a deleted WorkSet's are freed", async () => {
+    const apply = (name: string) =>
+      client().workSets.apply({
+        name,
+        from: workloadSource(name, () => bulk(1)),
+        spec: { clusterSelector: {} },
+      });
+    await client().workSets.apply({
+      name: "held",
+      manifests: [configMap("a")],
+      spec: { clusterSelector: {} },
+    });
+    // Paused, so that the variants are all that it stores.
+    await client().workSets.pause("held");
+    await apply("held");
+    await expect(apply("surplus")).rejects.toMatchObject({ code: "ResourceExhausted" });
+    expect(await outcomeOf(client().workSets.get("surplus"))).toBe("NotFound");
+    // Making room for that has collected every blob that no record names.
+    const { stored } = await fleet.clients[1].api.render.getRenderInputs({
+      name: "held",
+      sourceDigest: "held",
+    });
+    expect(stored).toHaveLength(1);
+
+    await client().workSets.delete("held");
+    await client().workSets.resume("held");
+    await client().workSets.waitUntilDeleted("held");
+    await expect(applyBulk("needs-room")).resolves.toBeDefined();
+    await client().delete(work("needs-room"), { wait: true });
+  });
 
   test("a store that is full to the brim frees itself of a broken-off upload", async () => {
     await agent.stop();

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { findProgram } from "../../cli/local/programs.js";
 import { output } from "../../cli/local/run.js";
 import { packageRoot } from "../../shared/process/version.js";
 import { startDev } from "../support/dev.js";
@@ -53,9 +54,10 @@ async function installAndUse(name: string, source: string): Promise<void> {
   await output("npm", ["install", source], { cwd, env });
   const bin = join(cwd, "node_modules", ".bin", "spokework");
   expect(await output(bin, ["--help"], { env })).toContain("Usage: spokework");
-  const load = 'console.log(typeof (await import("spokework")).createClient)';
+  const load =
+    'console.log(typeof (await import("spokework")).createClient, typeof (await import("spokework/render")).openFrom)';
   expect(await output(process.execPath, ["--input-type=module", "-e", load], { cwd, env })).toBe(
-    "function\n",
+    "function function\n",
   );
   expect(existsSync(join(cwd, "node_modules/spokework/deploy/charts/spokework-agent/Chart.yaml"))).toBe(true);
   await deliverWith(process.execPath, bin, join(cwd, "dev"));
@@ -79,4 +81,11 @@ test("the Dockerfile's steps give a tree that works on Node 24 with production d
   const tools = Object.keys(devDependencies).filter((name) => !name.startsWith("@types/"));
   expect(tools.filter((name) => existsSync(join(cwd, "node_modules", name)))).toEqual([]);
   await deliverWith(await nodeOfImage(), join(image, config.Entrypoint[1]!), join(root, "image-dev"));
+  for (const name of ["helm", "kustomize", "sops"] as const) {
+    const folder = join(image, "usr/local/bin");
+    expect(await findProgram(name, { env: { PATH: folder, XDG_CACHE_HOME: root } })).toBe(join(folder, name));
+  }
+  expect(readFileSync(join(image, "etc/ssl/certs/ca-certificates.crt"), "utf8")).toContain(
+    "BEGIN CERTIFICATE",
+  );
 });

@@ -1,5 +1,5 @@
 import { cpSync, mkdirSync, readFileSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
+import { basename, delimiter, dirname, join } from "node:path";
 import { cachedProgram } from "../../cli/local/programs.js";
 import { output } from "../../cli/local/run.js";
 import { childEnv } from "../../cli/local/self.js";
@@ -39,10 +39,14 @@ export async function followDockerfile(context: string, dir: string) {
       const from = text.startsWith("--from=") ? join(dir, words.shift()!.slice("--from=".length)) : context;
       const to = words.pop()!;
       for (const path of words)
-        cpSync(join(from, path), join(cwd, to === "./" ? path : to), {
-          recursive: true,
-          verbatimSymlinks: true,
-        });
+        cpSync(
+          join(from, path),
+          join(to.startsWith("/") ? root : cwd, to, to.endsWith("/") ? basename(path) : ""),
+          {
+            recursive: true,
+            verbatimSymlinks: true,
+          },
+        );
     } else if (instruction === "RUN") await output("sh", ["-c", text], { cwd, env });
     else if (instruction === "ENV") config.Env.push(text);
     else if (instruction === "USER") config.User = text;

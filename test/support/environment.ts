@@ -19,7 +19,8 @@ export interface TestEnvironment<Name extends string = string> extends local.Env
 
 /**
  * What `dev` runs, in a scratch folder. The servers' names are `nats`, `hub`, and for each cluster
- * `agent-`, `apiserver-`, `etcd-` and `controller-manager-` with its name.
+ * `agent-`, `apiserver-`, `etcd-` and `controller-manager-` with its name. Unlike `dev`, it has no pods unless
+ * `pods: true` is given, which adds `scheduler-`.
  */
 export async function startEnvironment<const Name extends string>(
   options: local.EnvironmentOptions & { clusters: Name[] },

@@ -28,6 +28,8 @@ export interface SimulatedController extends LocalCluster {
   /** Sees each delivery before it is taken in. */
   observe?: (delivered: DeliveredWork) => void;
   reporter?: Reporter;
+  /** An encoded Capabilities, which goes with the next heartbeat. */
+  capabilities?: Uint8Array;
   report(name: string): void;
 }
 
@@ -99,6 +101,7 @@ export function simulatedController(): SimulatedController {
       acknowledgedPauseStamp: policy.pauseStamp,
       paused: policy.pause !== undefined,
       kubernetesVersion: "simulated",
+      capabilities: controller.capabilities,
       kubernetesError: "",
     }),
 
@@ -130,6 +133,7 @@ export function simulatedController(): SimulatedController {
       controller.reporter?.heartbeatNow();
     },
 
+    readRelease: async () => [],
     preview: async (_name, bundle) =>
       create(PreviewSchema, {
         changes: objectsOf(bundle).map((resourceMeta) => ({ resourceMeta, action: "create" })),

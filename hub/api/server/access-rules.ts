@@ -76,6 +76,12 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     PromoteWorkSet: audited("editor", "all"),
     RollbackWorkSet: audited("editor", "all"),
     LabelCluster: audited("editor", "all"),
+    PreviewCluster: auditedRead("editor", "all"),
+  },
+  "spokework.v1.RenderService": {
+    // A WorkSet's request names no cluster, so a limited operator is refused.
+    GetRenderInputs: auditedRead("editor", "cluster"),
+    ReadRelease: auditedRead("editor", "cluster"),
   },
   "spokework.v1.IdentityService": {
     ListCredentials: reads("admin", "all"),

@@ -14,6 +14,7 @@ const recorded = [
   "rerun",
   "toGeneration",
   "allowRemoval",
+  "adopt",
   "showSecrets",
   "labels",
   "set",

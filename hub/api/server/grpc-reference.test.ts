@@ -5,6 +5,7 @@ import { AgentService } from "../../../proto/gen/spokework/v1/agent_pb.js";
 import { ClusterService } from "../../../proto/gen/spokework/v1/cluster_pb.js";
 import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import { IdentityService, JoinService } from "../../../proto/gen/spokework/v1/identity_pb.js";
+import { RenderService } from "../../../proto/gen/spokework/v1/render_pb.js";
 import { WorkService } from "../../../proto/gen/spokework/v1/work_pb.js";
 import { accessRule } from "./access-rules.js";
 
@@ -12,6 +13,7 @@ const services = [
   WorkService,
   ClusterService,
   FleetService,
+  RenderService,
   IdentityService,
   AdminService,
   JoinService,

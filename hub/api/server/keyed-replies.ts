@@ -26,8 +26,12 @@ function rewritesOf({ keyed }: DigestKeys): Map<DescMessage, Rewrite> {
     });
   };
   const generation: Rewrite = (fields) => {
-    const { digest = "", signature } = fields as Partial<Generation>;
-    return extended(fields, { digest: keyed(digest), signature: withoutValue(signature) });
+    const { digest = "", variantsDigest = "", signature } = fields as Partial<Generation>;
+    return extended(fields, {
+      digest: keyed(digest),
+      variantsDigest: keyed(variantsDigest),
+      signature: withoutValue(signature),
+    });
   };
   return new Map<DescMessage, Rewrite>([
     [WorkSchema, work],

@@ -7,7 +7,7 @@ import { registerCluster } from "../../clusters/register.js";
 import type { Candidate } from "../../clusters/session-admission.js";
 import { recall } from "../../delivery/recall.js";
 import type { Session } from "../../delivery/session.js";
-import { successorsOf } from "../../fleet/removal/moving-between-worksets.js";
+import { pendingWrites, successorsOf } from "../../fleet/removal/moving-between-worksets.js";
 import { type CallContext, type Service, service } from "../../model/call-context.js";
 import type { ServiceDeps } from "./deps.js";
 import { storeBatch } from "./report-batches.js";
@@ -88,7 +88,8 @@ export function agentService(deps: ServiceDeps): Service {
     async heartbeat(request, context) {
       const session = sessionOf(request, context);
       liveness.heard(session.cluster);
-      return { sendHeld: await session.heartbeat(request) };
+      const sendHeld = await session.heartbeat(request);
+      return { sendHeld, capabilitiesDigest: state.presence.get(session.cluster)?.capabilitiesDigest };
     },
 
     async report(request, context) {
@@ -106,10 +107,11 @@ export function agentService(deps: ServiceDeps): Service {
       // Read these before waiting for the publisher, so that each write counts as either still to come or
       // already sent.
       const pruningHeld = holds.covers(session.cluster);
+      const pending = pendingWrites(fleet, session.cluster, request.relatedWorks);
       const successors = await successorsOf(fleet, session.cluster, request.work, request.leaving);
       await session.publisher.drained();
       session.signal.throwIfAborted();
-      return { frames: session.frames(), pruningHeld, successors };
+      return { frames: session.frames(), pruningHeld, successors, ...pending };
     },
 
     getNatsAccess: async () => natsAccess,

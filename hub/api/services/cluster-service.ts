@@ -1,6 +1,7 @@
 import { type Cluster, ClusterService } from "../../../proto/gen/spokework/v1/cluster_pb.js";
 import type { LabelSelector } from "../../../proto/gen/spokework/v1/spec_pb.js";
 import type { ClusterRecord } from "../../../proto/gen/spokework/v1/store_pb.js";
+import { decodeValues, normalizeValues } from "../../../shared/workset/cluster-values.js";
 import { clusterStepInput, configureStep, pauseClusterStep } from "../../clusters/labels-and-pause.js";
 import { clearRemovedCluster, newCluster, requireCluster } from "../../clusters/register.js";
 import { clusterView } from "../../clusters/view.js";
@@ -31,16 +32,17 @@ export function clusterService({ state, liveness, identity, fleet }: ServiceDeps
 
   return service(ClusterService, {
     async applyCluster({ name, labels, spec, allowRemoval, validateOnly }, { caller }) {
+      const values = normalizeValues(spec);
       let outcome = "";
       function step(current: ClusterRecord | undefined): ClusterRecord | undefined {
         const input = clusterStepInput(state, name, current ?? newCluster(), caller.name);
-        const next = configureStep(input, labels, spec ?? { values: {}, syncWindows: [] });
+        const next = configureStep(input, labels, { ...values, syncWindows: spec?.syncWindows ?? [] });
         outcome = !current ? "created" : next ? "configured" : "unchanged";
         if (!next) return current ? undefined : input.record;
         return reviewLabels(fleet, name, next, allowRemoval);
       }
       await store.catchUp();
-      if (!allowRemoval) await refuseObjectRemoval(fleet, { name, labels, values: spec?.values ?? {} });
+      if (!allowRemoval) await refuseObjectRemoval(fleet, { name, labels, values: decodeValues(values) });
       if (validateOnly) step(state.clusters.get(name));
       else {
         await clearRemovedCluster(state, name);

@@ -1,6 +1,7 @@
-import { FleetService, type WorkSet } from "../../../proto/gen/spokework/v1/fleet_pb.js";
+import { FleetService, type WorkSet, type WorkSetSpec } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import type { WorkSetRecord } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
-import { placed, SpokeworkError } from "../../../shared/base/errors.js";
+import type { Variants } from "../../../proto/gen/spokework/v1/variant_pb.js";
+import { badInput, placed, SpokeworkError } from "../../../shared/base/errors.js";
 import { hideSpecSecrets } from "../../../shared/secrets/mask.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
 import { hideWorkSetSecrets } from "../../../shared/workset/mask-secrets.js";
@@ -15,8 +16,10 @@ import {
   resumeSetStep,
   stageName,
 } from "../../fleet/commands/delete-pause-promote.js";
+import { givenVariants } from "../../fleet/commands/given-variants.js";
 import { labelCluster } from "../../fleet/commands/label-cluster.js";
 import { previewWorkSet } from "../../fleet/commands/preview.js";
+import { previewCluster } from "../../fleet/commands/preview-cluster.js";
 import { normalized } from "../../fleet/commands/validate.js";
 import { existing } from "../../fleet/controller/controller.js";
 import {
@@ -26,6 +29,7 @@ import {
   revisionAt,
   withRollback,
 } from "../../fleet/generations/history.js";
+import type { LoadedGeneration } from "../../fleet/generations/render-cache.js";
 import { removableBySelector } from "../../fleet/removal/work-removal.js";
 import { fleetStatus } from "../../fleet/status/fleet-status.js";
 import { inputsOf, isSelected, labelsOf } from "../../index/entries.js";
@@ -43,6 +47,12 @@ export function fleetService({ fleet, liveness, previews }: ServiceDeps): Servic
   async function read(name: string): Promise<WorkSetRecord> {
     await store.catchUp();
     return existing(name, workSets.get(name));
+  }
+
+  async function loadGiven(name: string, given: WorkSetSpec, sent?: Variants): Promise<LoadedGeneration> {
+    const spec = await normalized(given);
+    const variants = await givenVariants(fleet, name, spec, sent);
+    return { spec, variants, renderer: createRenderer(spec, variants) };
   }
 
   /** Writes to a WorkSet that must exist. */
@@ -66,13 +76,13 @@ export function fleetService({ fleet, liveness, previews }: ServiceDeps): Servic
 
     async getWorkSet({ name, withSpec, showSecrets, generation }) {
       const record = await read(name);
-      const { digest, source } = generation
+      const entry = generation
         ? keptGeneration(generationsOf(record), "generation", generation)
         : entryOf(newestOf(record));
       const workSet = fleet.view(name);
       if (!withSpec || !workSet) return { workSet };
-      const stored = await renderCache.spec(digest);
-      const spec = { ...stored, template: { ...templateOf(stored), source } };
+      const { spec: stored } = await renderCache.load(entry);
+      const spec = { ...stored, template: { ...templateOf(stored), source: entry.source } };
       return { workSet: { ...workSet, spec: showSecrets ? spec : hideWorkSetSecrets(spec) } };
     },
 
@@ -90,7 +100,8 @@ export function fleetService({ fleet, liveness, previews }: ServiceDeps): Servic
     },
 
     watchWorkSets: (request, { signal }) => watchWorkSets(fleet, request, signal),
-    previewWorkSet: (request, { signal }) => previewWorkSet(state, previews, request, signal),
+    previewWorkSet: (request, { signal }) => previewWorkSet(fleet, previews, request, signal),
+    previewCluster: (request, { signal }) => previewCluster(fleet, previews, request, signal),
     getWorkSetHistory: async ({ name }) => ({ generations: generationsOf(await read(name)) }),
 
     deleteWorkSet: (request, context) =>
@@ -126,14 +137,17 @@ export function fleetService({ fleet, liveness, previews }: ServiceDeps): Servic
       });
     },
 
-    async renderWorkSet({ name, cluster: clusterName, spec: given, showSecrets }) {
+    async renderWorkSet({ name, cluster: clusterName, spec: given, variants, showSecrets }) {
       await store.catchUp();
       const cluster = requireCluster(state, clusterName);
-      const spec = await (given
-        ? normalized(given)
-        : renderCache.spec(entryOf(newestOf(existing(name, workSets.get(name)))).digest));
-      const rendered = await createRenderer(spec)
-        .render(inputsOf(cluster))
+      // A caller's overrides could copy a stored variant's Secret values to where they are not hidden.
+      if (given?.rendered && !variants && !showSecrets)
+        throw badInput("spec.rendered needs variants, or --show-secrets");
+      const { spec, renderer } = await (given
+        ? loadGiven(name, given, variants)
+        : renderCache.load(entryOf(newestOf(existing(name, workSets.get(name))))));
+      const rendered = await renderer
+        .render(inputsOf(cluster, name))
         .catch((error: unknown) => Promise.reject(placed(`workset ${name} on ${clusterName}`, error)));
       const selected = matchesSelector(spec.clusterSelector, labelsOf(cluster));
       return { spec: showSecrets ? rendered : hideSpecSecrets(rendered), selected };

@@ -8,13 +8,15 @@ import { hideSpecSecrets } from "../../../shared/secrets/mask.js";
 import { normalizeSpec } from "../../../shared/validation/normalize-spec.js";
 import { packBundle, unpackBundle } from "../../../shared/work/bundle.js";
 import { requireCluster } from "../../clusters/register.js";
+import { refuseCycleOn } from "../../fleet/commands/dependency-cycles.js";
 import { type CallContext, type Service, service } from "../../model/call-context.js";
 import { contentOf } from "../../works/content.js";
 import { requireGeneration, requireSyncable, requireUnowned } from "../../works/guards.js";
-import { historyOf, keptGeneration } from "../../works/history.js";
+import { historyOf, keptGeneration, neverStarted } from "../../works/history.js";
 import { onlySourceDiffers } from "../../works/source.js";
 import { type StepInput, stepInputOf } from "../../works/step-input.js";
 import { applyStep, deleteStep, pauseStep, syncStep } from "../../works/steps.js";
+import { checkedVariants, packVariants } from "../../works/stored-variants.js";
 import { noSuchWork, requireWork, workView } from "../../works/view.js";
 import { writeWork } from "../../works/write.js";
 import { listWorks } from "../lists/list-works.js";
@@ -29,7 +31,7 @@ interface Target {
 const normalized = (spec: WorkSpec | undefined): Promise<WorkSpec> =>
   normalizeSpec(spec ?? create(WorkSpecSchema));
 
-export function workService({ state, previews, holds }: ServiceDeps): Service {
+export function workService({ state, fleet, previews, holds }: ServiceDeps): Service {
   const { store, index } = state;
 
   async function view({ cluster, name }: Target): Promise<Work | undefined> {
@@ -67,11 +69,19 @@ export function workService({ state, previews, holds }: ServiceDeps): Service {
       const packed = request.validateOnly ? new Uint8Array() : undefined;
       const reading = normalized(request.spec).then((spec) => contentOf(spec, packed));
       const [content] = await Promise.all([reading, store.catchUp()]);
+      const variants = request.variants && packVariants(checkedVariants(request.variants));
       let outcome = "";
       function step(input: StepInput): WorkRecord | undefined {
         requireUnowned(input);
         requireGeneration(input, request.expectedGeneration);
-        const next = applyStep(input, { content, labels, annotations, signature });
+        refuseCycleOn(fleet, requireCluster(state, cluster), name, request.spec);
+        const next = applyStep(input, {
+          content,
+          labels,
+          annotations,
+          signature,
+          variantsDigest: variants?.digest,
+        });
         outcome =
           !next || onlySourceDiffers(input.record, next)
             ? "unchanged"
@@ -84,7 +94,9 @@ export function workService({ state, previews, holds }: ServiceDeps): Service {
       // A dry run first, so that a refused apply stores no bundle.
       step(stepInputOf(state, write));
       if (!request.validateOnly) {
-        await store.blobs.keep(content.digest, content.bundle, () => writeWork(state, write, step));
+        const commit = (): Promise<boolean> =>
+          store.blobs.keep(content.digest, content.bundle, () => writeWork(state, write, step));
+        await (variants ? variants.keep(store.blobs, commit) : commit());
       }
       return { outcome, work: (await view(request)) ?? { cluster, name, digest: content.digest } };
     },
@@ -112,9 +124,13 @@ export function workService({ state, previews, holds }: ServiceDeps): Service {
       change(request, context, (input) => {
         // The hub cannot sign, so a user may add the signature to a deletion that a WorkSet has begun.
         const countersigned = request.signature && input.record?.head?.tombstone;
-        if (!countersigned) requireUnowned(input);
+        const { tombstone } = input.record?.head ?? {};
+        // Nor must a hook that fails on one cluster hold such a deletion for ever.
+        const skipsHooks = request.skipHooks && tombstone?.orphan === request.orphan;
+        if (!countersigned && !skipsHooks) requireUnowned(input);
         const expired = countersigned?.expired;
-        return deleteStep(input, { orphan: request.orphan, signature: request.signature, expired });
+        const { orphan, skipHooks, signature } = request;
+        return deleteStep(input, { orphan, skipHooks, signature, expired });
       }),
 
     pauseWork: (request, context) => change(request, context, (input) => pauseStep(input, request.reason)),
@@ -123,7 +139,7 @@ export function workService({ state, previews, holds }: ServiceDeps): Service {
     async syncWork(request, context) {
       const id = randomUUID();
       const { work } = await change(request, context, (input) => {
-        requireSyncable(requireWork(state, request.cluster, request.name), input.epoch);
+        requireSyncable(requireWork(state, request.cluster, request.name), input.epoch, request.rerun);
         return syncStep(input, { ...request, id });
       });
       return { work, syncId: id };
@@ -141,7 +157,9 @@ export function workService({ state, previews, holds }: ServiceDeps): Service {
       const wanted = request.toGeneration || generations.at(-2)?.generation;
       if (!wanted)
         throw new SpokeworkError("FailedPrecondition", `work ${request.name} has no earlier generation`);
-      const { digest, signature, source } = keptGeneration(generations, "toGeneration", wanted);
+      const target = keptGeneration(generations, "toGeneration", wanted);
+      const { digest, signature, source, variantsDigest } = target;
+      const goesBack = !neverStarted(target);
       const bundle = await store.blobs.get(digest);
       const content = await contentOf(unpackBundle(bundle), bundle);
       return store.blobs.keep(digest, bundle, () =>
@@ -149,7 +167,14 @@ export function workService({ state, previews, holds }: ServiceDeps): Service {
           requireUnowned(input);
           // "The one before" means something else once another write has come between.
           if (!request.toGeneration) requireGeneration(input, generations.at(-1)?.generation);
-          return applyStep(input, { content, signature, rollbackOf: wanted, source });
+          return applyStep(input, {
+            content,
+            signature,
+            rollbackOf: wanted,
+            goesBack,
+            source,
+            variantsDigest,
+          });
         }),
       );
     },
@@ -162,7 +187,7 @@ export function workService({ state, previews, holds }: ServiceDeps): Service {
     async previewWork({ cluster, name, spec }, { signal }) {
       const [bundle] = await Promise.all([normalized(spec).then(packBundle), store.catchUp()]);
       requireCluster(state, cluster);
-      return { preview: await previews.preview(cluster, name, bundle, signal) };
+      return { preview: await previews.preview(cluster, { name, body: bundle }, signal) };
     },
   });
 }

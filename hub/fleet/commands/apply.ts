@@ -1,31 +1,40 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { create, toBinary, toJson } from "@bufbuild/protobuf";
+import { create, toBinary } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { type ApplyWorkSetRequest, RolloutSchema } from "../../../proto/gen/spokework/v1/fleet_pb.js";
+import type { ApplyWorkSetRequest, WorkSetSpec } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import {
   type WorkSetRecord,
   WorkSetRecordSchema,
   type WorkSetRevision,
   WorkSetRevisionSchema,
 } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
-import { LabelSelectorSchema } from "../../../proto/gen/spokework/v1/spec_pb.js";
 import { badInput, SpokeworkError } from "../../../shared/base/errors.js";
 import { checkSignable } from "../../../shared/workset/normalize.js";
+import { createRenderer } from "../../../shared/workset/render.js";
+import type { VariantSet } from "../../../shared/workset/variants.js";
 import type { HubState } from "../../index/hub-state.js";
 import { isListed, lostWriteTime, ownerOf } from "../../index/work-state.js";
 import { isLaterSource } from "../../works/source.js";
+import { packVariants } from "../../works/stored-variants.js";
 import type { Fleet } from "../controller/controller.js";
 import {
   entryOf,
   newestOf,
   nextSequence,
   replacesUntil,
+  rolledBackRevision,
   withRevision,
   withRevisionSource,
+  withVariantsDigest,
 } from "../generations/history.js";
 import { packSpec, revisionOf } from "../generations/revision-of-spec.js";
+import { refuseLossToVariants } from "../removal/object-removal.js";
 import { removableBySelector } from "../removal/work-removal.js";
+import { adoptableWorksOf } from "../status/adoption.js";
+import { type Comparison, compareWithStored, versionOf } from "./compare-generations.js";
+import { refuseCycles } from "./dependency-cycles.js";
+import { givenVariants } from "./given-variants.js";
 import { checkSignedSelector, normalized } from "./validate.js";
 import { warningsOf } from "./warnings.js";
 
@@ -41,39 +50,116 @@ function newestLostWrite({ index, store: { epoch } }: HubState, name: string): n
   }, 0);
 }
 
-/** The parts that make two generations equal. The source is not one of them. */
-function contentOf({ templateDigest, clusterSelector, rollout, generation }: WorkSetRevision): unknown {
-  return [
-    templateDigest,
-    clusterSelector && toJson(LabelSelectorSchema, clusterSelector),
-    rollout && toJson(RolloutSchema, rollout),
-    generation?.signature?.keyId,
-  ];
+interface Apply {
+  request: ApplyWorkSetRequest;
+  revision: WorkSetRevision;
+  comparison: Comparison;
+  author: string;
 }
 
-/**
- * Whether the newest generation has this content, and there is no restore, deletion or lost write to
- * override.
- */
-function isUpToDate(record: WorkSetRecord, revision: WorkSetRevision, epoch: bigint): boolean {
-  const last = record.revisions.at(-1);
-  if (!last || !isDeepStrictEqual(contentOf(last), contentOf(revision))) return false;
-  return record.epoch === epoch && !record.tombstone && revision.replacesUntil <= replacesUntil(last);
+interface Applied {
+  /** The record after the apply, which is the stored one if there is nothing to write. */
+  record: WorkSetRecord;
+  outcome: "created" | "configured" | "unchanged";
+  rolledBackGeneration: number;
 }
 
-/**
- * The generation that was just rolled back automatically, if this apply brings the same content from another
- * commit.
- */
-function rolledBackEqual(
-  record: WorkSetRecord,
-  revision: WorkSetRevision,
-  epoch: bigint,
-): WorkSetRevision | undefined {
-  const halted = record.revisions.at(-1)?.rollbackCause ? record.revisions.at(-2) : undefined;
-  if (!halted || record.epoch !== epoch || record.tombstone) return undefined;
-  const same = isDeepStrictEqual(contentOf(halted), contentOf(revision));
-  return same && isLaterSource(entryOf(revision).source, entryOf(halted)) ? halted : undefined;
+function applySetStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
+  const { request, revision, comparison, author } = apply;
+  const { name, labels, annotations, expectedGeneration } = request;
+  const { epoch } = state.store;
+  const { source, variantsDigest } = entryOf(revision);
+  const now = Date.now();
+  const live = stored?.goneAt ? undefined : stored;
+  const generation = live?.revisions.at(-1)?.generation?.generation ?? 0;
+  if (expectedGeneration !== undefined && expectedGeneration !== generation) {
+    const found = live ? `is at generation ${generation}` : "does not exist";
+    const expected = expectedGeneration ? `generation ${expectedGeneration}` : "none";
+    throw new SpokeworkError("Aborted", `workset ${name} ${found}, and ${expected} was expected`);
+  }
+  const record =
+    live ??
+    create(WorkSetRecordSchema, {
+      name,
+      uid: randomUUID(),
+      createdAt: timestampFromMs(now),
+      sequence: stored?.sequence,
+    });
+  const sameMetadata = isDeepStrictEqual([labels, annotations], [record.labels, record.annotations]);
+  // After a restore or a delete, even the same content has something to override.
+  const inForce = record.epoch === epoch && !record.tombstone;
+
+  // Another commit that brings the content of a failed generation does not retry it.
+  const rolledBack = comparison.equalsRolledBack && inForce && sameMetadata && rolledBackRevision(record);
+  if (rolledBack && isLaterSource(source, entryOf(rolledBack))) {
+    const sourced = withRevisionSource(record, rolledBack, source);
+    return { record: sourced, outcome: "unchanged", rolledBackGeneration: entryOf(rolledBack).generation };
+  }
+
+  const removableWorks = removableBySelector(state, record, revision.clusterSelector, request.allowRemoval);
+  const adoptableWorks = adoptableWorksOf(state, record, revision.clusterSelector, request.adopt);
+  const lostUntil = newestLostWrite(state, name);
+  const sameSpec = comparison.equalsNewest && inForce && lostUntil <= replacesUntil(newestOf(record));
+  let next = sameSpec
+    ? withRevisionSource(record, newestOf(record), source)
+    : withRevision(record, { ...revision, replacesUntil: BigInt(lostUntil) }, { author, epoch, now });
+  if (variantsDigest !== entryOf(newestOf(next)).variantsDigest)
+    next = withVariantsDigest(next, variantsDigest);
+
+  const allowedBefore = new Set(record.removableWorks);
+  const permitsMore =
+    removableWorks.some((uid) => !allowedBefore.has(uid)) ||
+    Object.entries(adoptableWorks).some(([cluster, at]) => record.adoptableWorks[cluster] !== at);
+  if (sameSpec && sameMetadata && !permitsMore && comparison.served.length === 0)
+    return { record: next, outcome: "unchanged", rolledBackGeneration: 0 };
+  const sequence = sameSpec ? nextSequence(record, now) : next.sequence;
+  const metadataSequence = sameMetadata ? record.metadataSequence : sequence;
+  return {
+    record: { ...next, labels, annotations, removableWorks, adoptableWorks, sequence, metadataSequence },
+    outcome: live ? "configured" : "created",
+    rolledBackGeneration: 0,
+  };
+}
+
+function mostObjects(variants: VariantSet | undefined): number {
+  const assigned = [...(variants?.assignments.values() ?? [])];
+  return assigned.reduce((most, { variant }) => Math.max(most, variant.manifests.length), 0);
+}
+
+/** Undefined if another write has changed the WorkSet's generations meanwhile. */
+async function tryApply(
+  fleet: Fleet,
+  spec: WorkSetSpec,
+  given: VariantSet | undefined,
+  { request, revision: bare, author }: Omit<Apply, "comparison">,
+): Promise<Applied | undefined> {
+  const { state, workSets } = fleet;
+  const { blobs } = state.store;
+  const stored = workSets.get(request.name);
+  const comparison = await compareWithStored(fleet, stored, bare, given);
+  const variants = comparison.variants && packVariants(comparison.variants);
+  const objects = entryOf(bare).objects + mostObjects(comparison.variants);
+  const revision = {
+    ...bare,
+    generation: { ...entryOf(bare), objects, variantsDigest: variants?.digest ?? "" },
+  };
+  const apply = { request, revision, comparison, author };
+
+  // A dry run first, so that a refused apply stores no blob.
+  let applied: Applied | undefined = applySetStep(state, stored, apply);
+  if (stored && comparison.served.length > 0 && !request.allowRemoval)
+    await refuseLossToVariants(state, stored, createRenderer(spec, comparison.variants), comparison.served);
+  // Comparing variants has shown that the blobs are there. Any other spec is stored again, in case it is lost.
+  if (request.validateOnly || (variants && applied.record === stored)) return applied;
+
+  const write = (): Promise<unknown> =>
+    workSets.update(request.name, (record) => {
+      applied = versionOf(record) === comparison.version ? applySetStep(state, record, apply) : undefined;
+      return applied?.record === record ? undefined : applied?.record;
+    });
+  const withVariants = (): Promise<unknown> => (variants ? variants.keep(blobs, write) : write());
+  await blobs.keep(entryOf(revision).digest, await packSpec(spec), withVariants);
+  return applied;
 }
 
 export async function applyWorkSet(
@@ -81,72 +167,27 @@ export async function applyWorkSet(
   request: ApplyWorkSetRequest,
   author: string,
 ): Promise<{ outcome: string; warnings: string[]; rolledBackGeneration: number }> {
-  const { state, workSets } = fleet;
-  const { store } = state;
-  const { name, labels, annotations, signature, expectedGeneration } = request;
+  const { name, signature } = request;
   const spec = await normalized(request.spec);
   if (signature) checkSignable(spec);
   checkSignedSelector(signature, spec.clusterSelector);
-  const revision = revisionOf(spec, signature);
+  if (signature && spec.rendered && !request.variants)
+    throw badInput("to sign a rendered WorkSet, apply the document with workload.from");
+  const renderer = createRenderer(spec);
+  const revision = revisionOf(spec, renderer.reads, signature);
   if (toBinary(WorkSetRevisionSchema, revision).length > placementBytes) {
     throw badInput("the selector, the rollout and managedNamespaceMetadata are past their limit of 32 KiB");
   }
 
-  const { source } = entryOf(revision);
-  let outcome = "";
-  let rolledBackGeneration = 0;
-  function step(stored: WorkSetRecord | undefined): WorkSetRecord | undefined {
-    const now = Date.now();
-    const live = stored?.goneAt ? undefined : stored;
-    const generation = live?.revisions.at(-1)?.generation?.generation ?? 0;
-    if (expectedGeneration !== undefined && expectedGeneration !== generation) {
-      const found = live ? `is at generation ${generation}` : "does not exist";
-      const expected = expectedGeneration ? `generation ${expectedGeneration}` : "none";
-      throw new SpokeworkError("Aborted", `workset ${name} ${found}, and ${expected} was expected`);
-    }
-    const record =
-      live ??
-      create(WorkSetRecordSchema, {
-        name,
-        uid: randomUUID(),
-        createdAt: timestampFromMs(now),
-        sequence: stored?.sequence,
-      });
-    const sameMetadata = isDeepStrictEqual([labels, annotations], [record.labels, record.annotations]);
-    const rolledBack = sameMetadata ? rolledBackEqual(record, revision, store.epoch) : undefined;
-    rolledBackGeneration = rolledBack ? entryOf(rolledBack).generation : 0;
-    if (rolledBack) {
-      outcome = "unchanged";
-      const sourced = withRevisionSource(record, rolledBack, source);
-      return sourced === record ? undefined : sourced;
-    }
-    const removableWorks = removableBySelector(state, record, spec.clusterSelector, request.allowRemoval);
-    revision.replacesUntil = BigInt(newestLostWrite(state, name));
-    const sameSpec = isUpToDate(record, revision, store.epoch);
-    const allowedBefore = new Set(record.removableWorks);
-    const unchanged = sameSpec && sameMetadata && removableWorks.every((uid) => allowedBefore.has(uid));
-    outcome = unchanged ? "unchanged" : live ? "configured" : "created";
-    const sourced = sameSpec ? withRevisionSource(record, newestOf(record), source) : record;
-    if (unchanged) return sourced === record ? undefined : sourced;
-    const next = sameSpec
-      ? { ...sourced, sequence: nextSequence(record, now) }
-      : withRevision(record, revision, { author, epoch: store.epoch, now });
-    return {
-      ...next,
-      labels,
-      annotations,
-      removableWorks,
-      metadataSequence: sameMetadata ? record.metadataSequence : next.sequence,
-    };
-  }
+  await fleet.state.store.catchUp();
+  refuseCycles(fleet, name, spec.clusterSelector, spec.template);
+  const given = await givenVariants(fleet, name, spec, request.variants);
+  let applied: Applied | undefined;
+  // Each try that fails has lost to another write, so one of the writers always gets on.
+  while (!applied) applied = await tryApply(fleet, spec, given, { request, revision, author });
 
-  await store.catchUp();
-  // A dry run first, so that a refused apply stores no blob.
-  step(workSets.get(name));
-  const warnings = warningsOf(state, name, spec);
-  if (!request.validateOnly) {
-    await store.blobs.keep(entryOf(revision).digest, await packSpec(spec), () => workSets.update(name, step));
-  }
+  const { record, outcome, rolledBackGeneration } = applied;
+  const warnings = warningsOf(fleet.state, record, spec, renderer);
   if (rolledBackGeneration) {
     const retry = `spokework rollback workset ${name} --to-generation ${rolledBackGeneration}`;
     warnings.push(

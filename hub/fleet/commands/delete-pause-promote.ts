@@ -17,12 +17,19 @@ import { checkSignedSelector } from "./validate.js";
 
 export function deleteSetStep(
   record: WorkSetRecord,
-  { orphan, signature }: DeleteWorkSetRequest,
+  { orphan, skipHooks, signature }: DeleteWorkSetRequest,
   { author, epoch, now }: Writer,
 ): WorkSetRecord | undefined {
   checkSignedSelector(signature, newestOf(record).clusterSelector);
-  if (record.tombstone?.orphan === orphan && !signature && record.epoch === epoch) return undefined;
-  const tombstone = create(TombstoneSchema, { by: author, at: timestampFromMs(now), orphan, signature });
+  const repeated = record.tombstone?.orphan === orphan && record.tombstone.skipHooks === skipHooks;
+  if (repeated && !signature && record.epoch === epoch) return undefined;
+  const tombstone = create(TombstoneSchema, {
+    by: author,
+    at: timestampFromMs(now),
+    orphan,
+    skipHooks,
+    signature,
+  });
   return { ...record, tombstone, epoch, sequence: nextSequence(record, now) };
 }
 

@@ -1,10 +1,11 @@
 import type { LabelClusterRequest } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import { badInput } from "../../../shared/base/errors.js";
 import { labelKeyProblem, labelsProblem } from "../../../shared/work/names.js";
+import { decodeValues } from "../../../shared/workset/cluster-values.js";
 import type { ClusterInputs } from "../../../shared/workset/substitution.js";
 import { clusterStepInput, configureStep } from "../../clusters/labels-and-pause.js";
 import { requireCluster } from "../../clusters/register.js";
-import { inputsOf } from "../../index/entries.js";
+import { labelsOf } from "../../index/entries.js";
 import type { Fleet } from "../controller/controller.js";
 import { refuseObjectRemoval } from "../removal/object-removal.js";
 import { reviewLabels } from "../removal/work-removal.js";
@@ -21,12 +22,12 @@ export async function labelCluster(
   let outcome = "";
   await state.store.catchUp();
   function relabelled(): ClusterInputs {
-    const before = inputsOf(requireCluster(state, name));
-    const kept = Object.entries(before.labels).filter(([key]) => !remove.includes(key));
+    const cluster = requireCluster(state, name);
+    const kept = Object.entries(labelsOf(cluster)).filter(([key]) => !remove.includes(key));
     const labels = { ...Object.fromEntries(kept), ...set };
     const fault = labelsProblem(labels);
     if (fault) throw badInput(`set: ${fault}`);
-    return { ...before, labels };
+    return { name, labels, values: decodeValues(cluster.record) };
   }
   if (!allowRemoval) await refuseObjectRemoval(fleet, relabelled());
   await state.clusters.update(name, () => {

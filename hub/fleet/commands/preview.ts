@@ -1,4 +1,5 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { ApplyClusterRequest } from "../../../proto/gen/spokework/v1/cluster_pb.js";
 import type {
   PreviewWorkSetRequest,
   PreviewWorkSetResponseSchema,
@@ -6,13 +7,17 @@ import type {
 import { SpokeworkError } from "../../../shared/base/errors.js";
 import { packBundle } from "../../../shared/work/bundle.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
-import { createRenderer } from "../../../shared/workset/render.js";
+import { decodeValues, normalizeValues } from "../../../shared/workset/cluster-values.js";
+import { createRenderer, type RenderedCluster } from "../../../shared/workset/render.js";
+import type { ClusterInputs } from "../../../shared/workset/substitution.js";
 import { requireCluster } from "../../clusters/register.js";
 import type { Previews } from "../../delivery/previews.js";
-import { type ClusterEntry, inputsOf, labelsOf } from "../../index/entries.js";
-import type { HubState } from "../../index/hub-state.js";
+import { type ClusterEntry, inputsOf } from "../../index/entries.js";
 import { isNameTaken } from "../../index/work-state.js";
+import type { Fleet } from "../controller/controller.js";
 import { liveUid } from "../removal/work-removal.js";
+import { mayAdopt } from "../status/adoption.js";
+import { givenVariants } from "./given-variants.js";
 import { normalized } from "./validate.js";
 
 type Answer = MessageInitShape<typeof PreviewWorkSetResponseSchema>;
@@ -21,40 +26,75 @@ const askedAtOnce = 16;
 /** For each agent, so that one that does not answer cannot block the other clusters' results. */
 const timeoutMs = 120_000;
 
+/** Asks the agent what the bundle would change. A cluster's failure is an answer like any other. */
+export async function previewBundle(
+  previews: Previews,
+  cluster: string,
+  name: string,
+  bundle: Promise<Uint8Array>,
+  signal: AbortSignal,
+): Promise<Answer["result"]> {
+  const limited = AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]);
+  try {
+    return { case: "preview", value: await previews.preview(cluster, { name, body: await bundle }, limited) };
+  } catch (error) {
+    return {
+      case: "failure",
+      value: error instanceof SpokeworkError ? error.message : "the agent did not answer",
+    };
+  }
+}
+
+/** The labels and values that a Cluster document would set. */
+export function documentInputs({
+  name,
+  labels,
+  spec,
+}: Pick<ApplyClusterRequest, "name" | "labels" | "spec">): ClusterInputs {
+  return { name, labels, values: decodeValues(normalizeValues(spec)) };
+}
+
+export const inTheWay = (name: string): Answer["result"] => ({
+  case: "failure",
+  value: `a work ${name} that was made by hand is in the way`,
+});
+
 /** Answers in the order of the clusters' names, and asks only a few agents ahead of the reader. */
 export async function* previewWorkSet(
-  state: HubState,
+  fleet: Fleet,
   previews: Previews,
-  { name, spec: given, cluster: only }: PreviewWorkSetRequest,
+  request: PreviewWorkSetRequest,
   signal: AbortSignal,
 ): AsyncIterable<Answer> {
-  const spec = await normalized(given);
-  const renderer = createRenderer(spec);
+  const { state } = fleet;
+  const { epoch } = state.store;
+  const { name, cluster: only } = request;
+  const spec = await normalized(request.spec);
   await state.store.catchUp();
+  const renderer = createRenderer(spec, await givenVariants(fleet, name, spec, request.variants));
+  const changed = new Map(request.changedClusters.map((each) => [each.name, documentInputs(each)]));
+  const inputsFor = (cluster: ClusterEntry): RenderedCluster => ({
+    ...inputsOf(cluster, name),
+    ...changed.get(cluster.name),
+  });
   const selected = (cluster: ClusterEntry): boolean =>
-    matchesSelector(spec.clusterSelector, labelsOf(cluster));
+    matchesSelector(spec.clusterSelector, inputsFor(cluster).labels);
   const clusters = (only ? [requireCluster(state, only)] : state.index.sortedClusters()).filter(
     (cluster) => cluster.record && (selected(cluster) || liveUid(state, cluster, name)),
   );
+  const record = fleet.workSets.get(name);
   const bundles = new Map<string, Promise<Uint8Array>>();
 
   async function ask(cluster: ClusterEntry): Promise<Answer["result"]> {
     if (!selected(cluster)) return { case: "removed", value: true };
-    if (isNameTaken(cluster, name, state.store.epoch)) {
-      return { case: "failure", value: `a work ${name} that was made by hand is in the way` };
-    }
-    const inputs = inputsOf(cluster);
+    const adopts = request.adopt || (record && mayAdopt(record, cluster, epoch));
+    if (isNameTaken(cluster, name, epoch) && !adopts) return inTheWay(name);
+    const inputs = inputsFor(cluster);
     const key = renderer.keyOf(inputs);
     const bundle = bundles.get(key) ?? renderer.render(inputs).then(packBundle);
     if (bundles.size >= askedAtOnce) bundles.clear();
     bundles.set(key, bundle);
-    const limited = AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]);
-    try {
-      return { case: "preview", value: await previews.preview(cluster.name, name, await bundle, limited) };
-    } catch (error) {
-      const cause = error instanceof SpokeworkError ? error.message : "the agent did not answer";
-      return { case: "failure", value: cause };
-    }
+    return previewBundle(previews, cluster.name, name, bundle, signal);
   }
 
   const ahead: Promise<Answer>[] = [];

@@ -1,14 +1,22 @@
 import type { WorkSetSpec } from "../../../proto/gen/spokework/v1/fleet_pb.js";
+import type { WorkSetRecord } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import { formatSelector, matchesSelector } from "../../../shared/work/selector.js";
-import { createRenderer, templateOf } from "../../../shared/workset/render.js";
+import { type Renderer, templateOf } from "../../../shared/workset/render.js";
 import { inputsOf, isSelected, labelsOf } from "../../index/entries.js";
 import type { HubState } from "../../index/hub-state.js";
 import { isNameTaken } from "../../index/work-state.js";
 import { someOf } from "../removal/work-removal.js";
 import { planOf, stageOf } from "../rollout/plan.js";
+import { mayAdopt } from "../status/adoption.js";
 
 /** Warnings about a valid spec that is probably a mistake, given the clusters that exist now. */
-export function warningsOf({ index, store }: HubState, name: string, spec: WorkSetSpec): string[] {
+export function warningsOf(
+  { index, store }: HubState,
+  record: WorkSetRecord,
+  spec: WorkSetSpec,
+  renderer: Renderer,
+): string[] {
+  const { name } = record;
   const warnings: string[] = [];
   const placeholder = (bytes: Uint8Array): boolean =>
     Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes("{{ cluster.");
@@ -31,11 +39,10 @@ export function warningsOf({ index, store }: HubState, name: string, spec: WorkS
     warnings.push(`spec.overrides[${position}] matches no cluster`);
   }
 
-  const renderer = createRenderer(spec);
   const affected = new Map<string, string[]>();
   for (const cluster of clusters) {
-    const problems = renderer.missing(inputsOf(cluster)).map((reference) => `${reference} is not set`);
-    if (isNameTaken(cluster, name, store.epoch))
+    const problems = renderer.missing(inputsOf(cluster, name)).map((reference) => `${reference} is not set`);
+    if (isNameTaken(cluster, name, store.epoch) && !mayAdopt(record, cluster, store.epoch))
       problems.push(`a work ${name} that was made by hand is in the way`);
     for (const problem of problems) affected.set(problem, [...(affected.get(problem) ?? []), cluster.name]);
   }

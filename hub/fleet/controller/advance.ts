@@ -3,7 +3,7 @@ import { RolloutStateSchema, type WorkSetRecord } from "../../../proto/gen/spoke
 import { hubAuthor } from "../../model/next-stamp.js";
 import { rolloutOf, withRollout } from "../generations/history.js";
 import type { Snapshot } from "../generations/snapshot.js";
-import { decide, type Timing } from "../rollout/decide.js";
+import { awaitsRound, decide, type Timing } from "../rollout/decide.js";
 import { blocksDeletion, type Observation } from "../status/cluster-progress.js";
 import { haltFailures } from "../status/failures.js";
 
@@ -44,7 +44,10 @@ export function advance(
   }
   const rollout = rolloutOf(record);
   // The common case. Once a rollout without maxConcurrent is complete, no status can change it.
-  const atRest = rollout.phase === "Complete" && plan.stages.at(-1)?.maxConcurrent === never;
+  const atRest =
+    rollout.phase === "Complete" &&
+    plan.stages.at(-1)?.maxConcurrent === never &&
+    !hasOutdated(snapshot, observed);
   if (record.pause || (atRest && record.removableWorks.length === 0)) return { wakeAt: never };
 
   const all = [...observed.values()];
@@ -66,4 +69,8 @@ export function advance(
     wakeAt,
     unheard,
   };
+}
+
+function hasOutdated({ plan, newest }: Snapshot, observed: ReadonlyMap<string, Observation>): boolean {
+  return plan.hasRounds && newest.varies && [...observed.values()].some(awaitsRound);
 }

@@ -9,6 +9,7 @@ import type { Sessions } from "../../delivery/sessions.js";
 import type { HubState } from "../../index/hub-state.js";
 import { createListeners } from "../../model/listeners.js";
 import type { Table } from "../../store/table.js";
+import { blobsOf } from "../../works/history.js";
 import { entryOf } from "../generations/history.js";
 import { createRenderCache, type RenderCache } from "../generations/render-cache.js";
 import type { Snapshot } from "../generations/snapshot.js";
@@ -72,7 +73,7 @@ export function startFleet(
   store.blobs.addReferences(() =>
     workSets
       .values()
-      .flatMap(({ revisions, goneAt }) => (goneAt ? [] : revisions.map((each) => entryOf(each).digest))),
+      .flatMap(({ revisions, goneAt }) => (goneAt ? [] : revisions.map(entryOf).flatMap(blobsOf))),
   );
   for (const record of workSets.values()) follow(record.name, record);
   workSets.onChange(follow);

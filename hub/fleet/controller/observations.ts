@@ -5,7 +5,7 @@ import { entryOf } from "../generations/history.js";
 import { type Snapshot, snapshotOf } from "../generations/snapshot.js";
 import type { Target } from "../placement/next-action.js";
 import { hasDeadline } from "../rollout/decide.js";
-import { type Observation, observe, type RenderFault } from "../status/cluster-progress.js";
+import { type Observation, observe, type RenderFault, renderAttempt } from "../status/cluster-progress.js";
 
 /** One WorkSet's cached observation of each cluster. An event recomputes only the cluster that it concerns. */
 export interface Observations {
@@ -21,6 +21,9 @@ export interface Observations {
   target(snapshot: Snapshot, cluster: string): Target | undefined;
   snapshotFor(record: WorkSetRecord): Snapshot;
   setFault(cluster: string, fault: RenderFault): void;
+  /** Whether the cluster waits for the newest generation, and may turn out to lack a value or a variant. */
+  needsCheck(snapshot: Snapshot, target: Target): boolean;
+  setChecked(cluster: string, attempt: string): void;
 }
 
 /** `onObserved` is called for each cluster that `refresh` recomputes. */
@@ -31,6 +34,7 @@ export function createObservations(
   const { index, store } = state;
   const observed = new Map<string, Observation>();
   const faults = new Map<string, RenderFault[]>();
+  const checked = new Map<string, string>();
   const stale = new Set<string>();
   let latest: Snapshot | undefined;
   let refreshed: Snapshot | undefined;
@@ -63,7 +67,7 @@ export function createObservations(
     if (found && (found.observed.selected || found.observed.work)) observed.set(name, found.observed);
     else observed.delete(name);
     if (found) onObserved(snapshot, found);
-    else faults.delete(name);
+    else for (const known of [faults, checked]) known.delete(name);
   }
 
   return {
@@ -74,12 +78,25 @@ export function createObservations(
     invalidate: (cluster) => void stale.add(cluster),
     setFault(cluster, fault) {
       // Three, because a cluster can be given the newest generation, the one that it has, or the stable one.
-      faults.set(cluster, [fault, ...(faults.get(cluster) ?? [])].slice(0, 3));
+      faults.set(
+        cluster,
+        [fault, ...(faults.get(cluster) ?? []).filter(({ attempt }) => attempt !== fault.attempt)].slice(
+          0,
+          3,
+        ),
+      );
       stale.add(cluster);
     },
+    needsCheck: ({ newest }, { cluster, observed: { selected, current, finished, outdatedAt } }) =>
+      selected &&
+      !current &&
+      !finished &&
+      (newest.sourceDigest !== "" || outdatedAt !== undefined) &&
+      checked.get(cluster.name) !== renderAttempt(newest, cluster),
+    setChecked: (cluster, attempt) => void checked.set(cluster, attempt),
     refresh(record) {
       const snapshot = snapshotFor(record);
-      if (refreshed?.record.uid !== record.uid) faults.clear();
+      if (refreshed?.record.uid !== record.uid) for (const known of [faults, checked]) known.clear();
       if (refreshed && entryOf(refreshed.newest).generation !== entryOf(snapshot.newest).generation)
         observed.clear();
       if (refreshed !== snapshot) for (const name of index.clusters.keys()) stale.add(name);

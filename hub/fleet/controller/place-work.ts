@@ -1,20 +1,19 @@
 import type { WorkSetRecord, WorkSetRevision } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import type { WorkRecord } from "../../../proto/gen/spokework/v1/store_pb.js";
-import { hasCode } from "../../../shared/base/errors.js";
 import { extended } from "../../../shared/base/extended.js";
-import { clusterRevisionOf, inputsOf } from "../../index/entries.js";
+import { inputsOf } from "../../index/entries.js";
 import type { HubState } from "../../index/hub-state.js";
 import { hubAuthor } from "../../model/next-stamp.js";
 import type { Table } from "../../store/table.js";
-import type { Content } from "../../works/content.js";
 import type { StepInput } from "../../works/step-input.js";
 import { writeWork } from "../../works/write.js";
 import { entryOf } from "../generations/history.js";
-import type { RenderCache } from "../generations/render-cache.js";
+import type { RenderCache, RenderedWork } from "../generations/render-cache.js";
 import type { Snapshot } from "../generations/snapshot.js";
 import { actionStep } from "../placement/action-step.js";
 import { type Action, nextAction, type Target } from "../placement/next-action.js";
 import { keepingAll, renderSkipped, skippedRevisions } from "../placement/skipped-generations.js";
+import { renderAttempt } from "../status/cluster-progress.js";
 import type { Observations } from "./observations.js";
 
 export interface PlaceDeps {
@@ -46,40 +45,55 @@ export async function placeWork(
 
   const planned = due();
   if (!planned) return false;
-  const entry = planned.action.kind === "apply" ? entryOf(planned.action.revision) : undefined;
-  const clusterRevision = clusterRevisionOf(planned.target.cluster);
+  const revision = planned.action.kind === "apply" ? planned.action.revision : undefined;
+  const attempt = revision ? renderAttempt(revision, planned.target.cluster) : "";
+  const inputs = inputsOf(planned.target.cluster, name);
   const revisions = skippedRevisions(planned.snapshot, planned.target.cluster, planned.action);
-  const skipped = await renderSkipped(renderCache, planned.target.cluster, revisions);
+  const skipped = await renderSkipped(renderCache, inputs, revisions);
 
   // Rendering takes time, so the step decides again, and uses what was rendered only if it still fits.
-  function step(input: StepInput, content: Content | undefined): WorkRecord | undefined {
+  function step(input: StepInput, rendered: RenderedWork | undefined): WorkRecord | undefined {
     const { snapshot, target, action } = due() ?? {};
     if (!snapshot || !target || !action) return undefined;
     if (generationsIn(skippedRevisions(snapshot, target.cluster, action)) !== generationsIn(revisions))
       return undefined;
     const fits =
       action.kind === "apply" &&
-      entryOf(action.revision).digest === entry?.digest &&
-      clusterRevisionOf(target.cluster) === clusterRevision;
+      entryOf(action.revision).digest === revision?.generation?.digest &&
+      renderAttempt(action.revision, target.cluster) === attempt;
     return actionStep(
       snapshot,
       target.cluster,
       action,
       extended(input, { skipped }),
-      fits ? content : undefined,
+      fits ? rendered : undefined,
     );
   }
 
-  const write = (content?: Content): Promise<boolean> =>
+  const write = (rendered?: RenderedWork): Promise<boolean> =>
     keepingAll(state.store.blobs, skipped, () =>
-      writeWork(state, { cluster, name, author: hubAuthor }, (input) => step(input, content)),
+      writeWork(state, { cluster, name, author: hubAuthor }, (input) => step(input, rendered)),
     );
-  try {
-    await (entry ? renderCache.withRendered(entry.digest, inputsOf(planned.target.cluster), write) : write());
-    return true;
-  } catch (error) {
-    if (!entry || !hasCode(error, "InvalidArgument")) throw error;
-    observations.setFault(cluster, { generation: entry.generation, clusterRevision, message: error.message });
-    return false;
-  }
+  if (!revision) return write();
+  const obstacle = await renderCache.withRendered(entryOf(revision), inputs, write);
+  if (obstacle) observations.setFault(cluster, { ...obstacle, attempt });
+  return !obstacle;
+}
+
+/** Finds a missing value or variant before the rollout reaches the cluster, so that it shows at once. */
+export async function checkRender(
+  { workSets, renderCache }: PlaceDeps,
+  observations: Observations,
+  name: string,
+  cluster: string,
+): Promise<void> {
+  const record = workSets.get(name);
+  const snapshot = record && observations.snapshotFor(record);
+  const target = snapshot && observations.target(snapshot, cluster);
+  if (!snapshot || !target || !observations.needsCheck(snapshot, target)) return;
+  const attempt = renderAttempt(snapshot.newest, target.cluster);
+  const inputs = inputsOf(target.cluster, name);
+  const obstacle = (await renderCache.load(entryOf(snapshot.newest))).renderer.obstacle(inputs);
+  observations.setChecked(cluster, attempt);
+  if (obstacle) observations.setFault(cluster, { ...obstacle, attempt });
 }

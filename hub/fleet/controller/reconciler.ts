@@ -10,7 +10,7 @@ import { nextAction } from "../placement/next-action.js";
 import type { Timing } from "../rollout/decide.js";
 import { type Advance, advance } from "./advance.js";
 import { createObservations, type Observations } from "./observations.js";
-import { type PlaceDeps, placeWork } from "./place-work.js";
+import { checkRender, type PlaceDeps, placeWork } from "./place-work.js";
 
 export interface ReconcilerDeps extends PlaceDeps {
   audit: Audit;
@@ -59,10 +59,10 @@ function auditEntry(before: WorkSetRecord, after: WorkSetRecord): AuditChange | 
 export function startReconciler(name: string, deps: ReconcilerDeps): Reconciler {
   const { state, workSets, audit, log } = deps;
   const { signal } = state.store;
-  const observations = createObservations(
-    state,
-    (snapshot, target) => nextAction(snapshot, target) && enqueue(target.cluster.name),
-  );
+  const observations: Observations = createObservations(state, (snapshot, target): void => {
+    if (nextAction(snapshot, target) || observations.needsCheck(snapshot, target))
+      enqueue(target.cluster.name);
+  });
   const limit = pLimit(writesAtOnce);
   const queued = new Set<string>();
   let failures = 0;
@@ -146,6 +146,7 @@ export function startReconciler(name: string, deps: ReconcilerDeps): Reconciler 
   }
 
   async function place(cluster: string): Promise<void> {
+    await checkRender(deps, observations, name, cluster);
     if (await placeWork(deps, observations, name, cluster)) failures = 0;
   }
 

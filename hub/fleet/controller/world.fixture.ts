@@ -123,7 +123,11 @@ export function placed(
   const work = entry.works.get(name);
   const listed = work !== undefined && isListed(work, epoch);
   const input = { name, author: "hub", epoch, now, record: state.work, reported: state.reported, listed };
-  return actionStep(snapshot, entry, action, input, { digest, bundle: new Uint8Array(), objects: 1 });
+  return actionStep(snapshot, entry, action, input, {
+    content: { digest, bundle: new Uint8Array(), objects: 1 },
+    signature: undefined,
+    capabilitiesDigest: "",
+  });
 }
 
 /** What the agent reports after it has tried to apply the work. */

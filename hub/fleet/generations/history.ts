@@ -38,6 +38,11 @@ export function revisionAt(record: WorkSetRecord, generation: number): WorkSetRe
   return record.revisions.find((revision) => revision.generation?.generation === generation);
 }
 
+/** The generation that halted, if the newest is the hub's automatic rollback of it. */
+export function rolledBackRevision({ revisions }: WorkSetRecord): WorkSetRevision | undefined {
+  return revisions.at(-1)?.rollbackCause ? revisions.at(-2) : undefined;
+}
+
 export function rolloutOf(record: WorkSetRecord): RolloutState {
   return record.rollout ?? create(RolloutStateSchema);
 }
@@ -144,9 +149,17 @@ export function withRollout(record: WorkSetRecord, rollout: RolloutState, writer
     return { ...next, revisions, stableGeneration: entryOf(newest).generation };
   }
   const stable = revisionAt(record, record.stableGeneration);
-  const back = rollout.phase === "Halted" && newest.rollout?.autoRollback && stable;
+  // In a later round, a cluster's labels or values are at fault, which no rollback undoes.
+  const back = rollout.phase === "Halted" && rollout.round === 0 && newest.rollout?.autoRollback && stable;
   if (!back) return next;
   const cause = `generation ${entryOf(newest).generation} halted: ${rollout.message}`;
   // Nobody has allowed the removals that the older selector would make.
-  return { ...withRollback(next, stable, cause, writer), removableWorks: [] };
+  return { ...withRollback(next, stable, cause, writer), removableWorks: [], adoptableWorks: {} };
+}
+
+/** The record with other variants in its newest generation. */
+export function withVariantsDigest(record: WorkSetRecord, variantsDigest: string): WorkSetRecord {
+  const newest = newestOf(record);
+  const revision = { ...newest, generation: { ...entryOf(newest), variantsDigest } };
+  return { ...record, revisions: [...record.revisions.slice(0, -1), revision] };
 }

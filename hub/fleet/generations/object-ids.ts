@@ -1,6 +1,6 @@
 import type { WorkSpec } from "../../../proto/gen/spokework/v1/spec_pb.js";
 import { decodeJson } from "../../../shared/base/json.js";
-import { hookOf } from "../../../shared/work/hooks.js";
+import { hookOf, neverRuns } from "../../../shared/work/hooks.js";
 import { type ObjectName, objectNameOf } from "../../../shared/work/object-name.js";
 
 export function objectId({ group, kind, namespace, name }: ObjectName): string {
@@ -11,7 +11,7 @@ export function objectId({ group, kind, namespace, name }: ObjectName): string {
 export function objectsOf({ workload, defaultNamespace }: WorkSpec): ObjectName[] {
   return (workload?.manifests ?? [])
     .map(decodeJson)
-    .filter((manifest) => hookOf(manifest)?.applied !== false)
+    .filter((manifest) => !neverRuns(hookOf(manifest)))
     .map((manifest) => objectNameOf(manifest, defaultNamespace));
 }
 

@@ -10,6 +10,7 @@ import {
 import type { Signature } from "../../../proto/gen/spokework/v1/head_pb.js";
 import { canonicalJson } from "../../../shared/base/json.js";
 import { specDigest } from "../../../shared/work/bundle.js";
+import { dependenciesIn } from "../../../shared/work/dependencies.js";
 import { keepDigest } from "../../../shared/work/outline.js";
 import { templateOf, varies } from "../../../shared/workset/render.js";
 
@@ -21,7 +22,11 @@ function digestOf(spec: WorkSetSpec): string {
 }
 
 /** The entry for a normalised spec in the WorkSet's record. The spec itself is stored as a blob. */
-export function revisionOf(spec: WorkSetSpec, signature: Signature | undefined): WorkSetRevision {
+export function revisionOf(
+  spec: WorkSetSpec,
+  reads: string[],
+  signature: Signature | undefined,
+): WorkSetRevision {
   const template = templateOf(spec);
   const { source, managedNamespaceMetadata, workload } = template;
   const { clusterSelector, rollout, substitute } = spec;
@@ -41,6 +46,10 @@ export function revisionOf(spec: WorkSetSpec, signature: Signature | undefined):
     },
     templateDigest: digestOf(made),
     keepDigest: keepDigest(template),
+    dependsOn: dependenciesIn(template),
+    reads: { references: reads },
+    sourceDigest: spec.rendered?.digest,
+    sourceDescriptions: spec.rendered?.descriptions,
     ...{ clusterSelector, rollout, substitute, varies: varies(spec) },
   });
 }

@@ -12,5 +12,7 @@ export interface Snapshot {
 
 export function snapshotOf(record: WorkSetRecord, epoch: bigint): Snapshot {
   const newest = newestOf(record);
-  return { record, newest, plan: planOf(newest.rollout, newest.expedited), epoch };
+  // Only the rollback itself skips the stages. Later changes to clusters do not.
+  const expedited = newest.expedited && !record.rollout?.round;
+  return { record, newest, plan: planOf(newest.rollout, expedited), epoch };
 }

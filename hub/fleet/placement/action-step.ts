@@ -1,16 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
 import { create } from "@bufbuild/protobuf";
 import { timestampMs } from "@bufbuild/protobuf/wkt";
-import { PlacementSchema } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
+import {
+  PlacementSchema,
+  type WorkSetRecord,
+  type WorkSetRevision,
+} from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import type { WorkRecord } from "../../../proto/gen/spokework/v1/store_pb.js";
 import { extended } from "../../../shared/base/extended.js";
 import { type ClusterEntry, clusterRevisionOf } from "../../index/entries.js";
 import { goneForMs } from "../../index/work-state.js";
-import type { Content } from "../../works/content.js";
 import type { StepInput } from "../../works/step-input.js";
 import { applyStep, deleteStep, pauseStep } from "../../works/steps.js";
-import { entryOf } from "../generations/history.js";
+import { inputsDigest, isOutdated } from "../generations/cluster-inputs.js";
+import { entryOf, revisionAt, rolloutOf } from "../generations/history.js";
+import type { RenderedWork } from "../generations/render-cache.js";
 import type { Snapshot } from "../generations/snapshot.js";
+import { mayAdopt } from "../status/adoption.js";
 import type { Action } from "./next-action.js";
 
 /**
@@ -25,13 +31,25 @@ function causeRevision({ record }: Snapshot, cluster: ClusterEntry, now: number)
   return BigInt(Math.max(Number(record.sequence), Number(clusterRevisionOf(cluster)), forgotten));
 }
 
+/** The generation that first had this one's content. */
+function originOf(record: WorkSetRecord, generation: number): number {
+  const earlier = revisionAt(record, generation)?.generation?.rollbackOf;
+  return earlier ? originOf(record, earlier) : generation;
+}
+
+/** A `rollback` to a generation that had halted goes forward, and must run the upgrade hooks that clusters missed. */
+function goesBack(record: WorkSetRecord, held: number, revision: WorkSetRevision): boolean {
+  const { generation, rollbackOf } = entryOf(revision);
+  return rollbackOf > 0 && originOf(record, generation) < originOf(record, held);
+}
+
 /** The work's record after an action. An apply needs the content that its revision renders to. */
 export function actionStep(
   snapshot: Snapshot,
   cluster: ClusterEntry,
   action: Action,
   input: StepInput,
-  content?: Content,
+  rendered?: RenderedWork,
 ): WorkRecord | undefined {
   const { record } = snapshot;
   const before = input.record;
@@ -46,15 +64,29 @@ export function actionStep(
   const caused = extended(input, { causedAt: causeRevision(snapshot, cluster, input.now) });
 
   if (action.kind === "apply") {
-    if (!content) return undefined;
-    const { generation, author, signature } = entryOf(action.revision);
+    if (!rendered) return undefined;
+    const { content, signature, capabilitiesDigest } = rendered;
+    const { generation, author, source, variantsDigest } = entryOf(action.revision);
     const { labels, annotations, name: workSet } = record;
-    const next =
-      applyStep({ ...caused, author }, { content, labels, annotations, signature, workSet }) ?? before;
+    // The spec of a rendered work has no source of its own.
+    const applied = {
+      content,
+      labels,
+      annotations,
+      signature,
+      workSet,
+      goesBack: last.workSetUid === record.uid && goesBack(record, last.generation, action.revision),
+      source: variantsDigest ? source : undefined,
+    };
+    const next = applyStep({ ...caused, author }, applied) ?? before;
     const { templateDigest } = action.revision;
     // If this apply cancels a deletion, the WorkSet's last pause or resume may still be pending.
     const reached = input.listed && before?.head?.tombstone ? last.pauseRevision : pauseRevision;
-    const again = input.listed && last.workSetUid === record.uid && last.generation === generation;
+    const again =
+      input.listed &&
+      last.workSetUid === record.uid &&
+      last.generation === generation &&
+      !isOutdated(last, action.revision, cluster);
     const unreachable = cluster.presence?.replica ? 0n : BigInt(input.now);
     const disconnectedAt = again ? last.disconnectedAt : unreachable;
     const placement = {
@@ -64,6 +96,12 @@ export function actionStep(
       pauseRevision: reached,
       failed: false,
       disconnectedAt,
+      capabilitiesDigest,
+      inputsDigest: inputsDigest(action.revision, cluster),
+      round: again ? last.round : rolloutOf(record).round,
+      adoptedRevision: mayAdopt(record, cluster, snapshot.epoch)
+        ? (record.adoptableWorks[cluster.name] ?? 0n)
+        : last.adoptedRevision,
     };
     return next && extended(next, { placement });
   }
@@ -73,8 +111,11 @@ export function actionStep(
     return { ...before, head: { ...before.head, tombstone } };
   }
   if (action.kind === "delete") {
-    const { by: author = input.author, orphan, signature } = record.tombstone ?? {};
-    return { ...(deleteStep({ ...caused, author }, { orphan, signature }) ?? before), placement: written };
+    const { by: author = input.author, orphan, skipHooks, signature } = record.tombstone ?? {};
+    return {
+      ...(deleteStep({ ...caused, author }, { orphan, skipHooks, signature }) ?? before),
+      placement: written,
+    };
   }
   // A pause that a user set on this one work stays until a user lifts it.
   const foreign = before.head.pause && !isDeepStrictEqual(before.head.pause, last.pause);

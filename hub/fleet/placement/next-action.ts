@@ -1,6 +1,8 @@
 import type { WorkSetRevision } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
 import { type ClusterEntry, clusterRevisionOf, labelsOf } from "../../index/entries.js";
+import { isNameTaken } from "../../index/work-state.js";
+import { isOutdated } from "../generations/cluster-inputs.js";
 import { revisionAt, rolloutOf } from "../generations/history.js";
 import type { Snapshot } from "../generations/snapshot.js";
 import { admits } from "../rollout/decide.js";
@@ -98,12 +100,16 @@ function dueRevision(snapshot: Snapshot, { cluster, observed }: Target): WorkSet
     const held =
       placement && desired?.specStamp?.epoch === epoch ? revisionAt(record, placement.generation) : undefined;
     if (!placement || !held) return undefined;
-    const renderAgain = held.varies && placement.clusterRevision < clusterRevisionOf(cluster);
-    return renderAgain || placement.sequence < record.metadataSequence ? held : undefined;
+    // Writing the WorkSet's labels renders again, which would bring in a change that has not been admitted.
+    return placement.sequence < record.metadataSequence && !isOutdated(placement, held, cluster)
+      ? held
+      : undefined;
   }
   // Until the rollout reaches it, a cluster without the work gets the stable generation.
   const unreached = rollout.phase === "Halted" || observed.stage > rollout.stage;
   const stable =
     unreached && !(desired?.expired && placement) ? revisionAt(record, record.stableGeneration) : undefined;
+  // A directly applied work runs there, and is taken over only when the cluster is admitted.
+  if (isNameTaken(cluster, record.name, epoch)) return undefined;
   return stable && matchesSelector(stable.clusterSelector, labelsOf(cluster)) ? stable : undefined;
 }

@@ -1,5 +1,6 @@
 import type { WorkSetRevision } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
-import { type ClusterEntry, inputsOf } from "../../index/entries.js";
+import type { RenderedCluster } from "../../../shared/workset/render.js";
+import type { ClusterEntry } from "../../index/entries.js";
 import type { Blobs } from "../../store/blobs.js";
 import type { Content } from "../../works/content.js";
 import { entryOf } from "../generations/history.js";
@@ -32,12 +33,10 @@ export function skippedRevisions(
 /** Renders the skipped generations for the cluster. Returns none if none of them keeps an object. */
 export async function renderSkipped(
   renderCache: RenderCache,
-  cluster: ClusterEntry,
+  cluster: RenderedCluster,
   revisions: readonly WorkSetRevision[],
 ): Promise<Content[]> {
-  const results = await Promise.all(
-    revisions.map((each) => renderCache.rendered(entryOf(each).digest, inputsOf(cluster))),
-  );
+  const results = await Promise.all(revisions.map((each) => renderCache.rendered(entryOf(each), cluster)));
   const rendered = results.filter((content) => content !== undefined);
   return rendered.some(({ keepDigest }) => keepDigest !== "") ? rendered : [];
 }

@@ -1,10 +1,13 @@
 import type { Logger } from "../../../shared/process/log.js";
 import { type WorkEntry, workKey } from "../../index/entries.js";
 import type { HubState } from "../../index/hub-state.js";
+import { hasAdopted } from "../../index/work-state.js";
 import { every } from "../../model/every.js";
 
 /** A WorkSet wrote the record, and the agent has since reported a hand-made work of that name. */
-function isDisplaced({ desired, reported }: WorkEntry): boolean {
+function isDisplaced(work: WorkEntry): boolean {
+  const { desired, reported } = work;
+  if (hasAdopted(work, reported?.specStamp)) return false;
   return Boolean(desired?.workSet && reported?.specStamp && !reported.gone && !reported.workSet);
 }
 

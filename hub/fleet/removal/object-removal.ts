@@ -1,8 +1,11 @@
+import type { WorkSetRecord } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import { hasCode } from "../../../shared/base/errors.js";
 import { unpackBundle } from "../../../shared/work/bundle.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
+import type { RenderedCluster, Renderer } from "../../../shared/workset/render.js";
 import type { ClusterInputs } from "../../../shared/workset/substitution.js";
 import { inputsOf } from "../../index/entries.js";
+import type { HubState } from "../../index/hub-state.js";
 import type { Fleet } from "../controller/controller.js";
 import { entryOf, newestOf, revisionAt } from "../generations/history.js";
 import { objectId, objectsOf } from "../generations/object-ids.js";
@@ -24,21 +27,46 @@ export async function refuseObjectRemoval(
     if (!desired?.placement || desired.deleting) continue;
     const held = revisionAt(record, desired.placement.generation);
     if (!held?.varies || !matchesSelector(newestOf(record).clusterSelector, next.labels)) continue;
-    const renderer = await renderCache.renderer(entryOf(held).digest);
-    if (renderer.keyOf(next) === renderer.keyOf(inputsOf(cluster))) continue;
-    // If the template no longer renders, the cluster keeps its work as it is.
-    const rendered = await renderer
-      .render(next)
-      .catch((error: unknown) => (hasCode(error, "InvalidArgument") ? undefined : Promise.reject(error)));
-    if (!rendered) continue;
-    const staying = new Set(objectsOf(rendered).map(objectId));
-    const present = objectsOf(unpackBundle(await state.store.blobs.get(desired.digest)));
-    const lost = present
-      .filter((object) => !staying.has(objectId(object)))
-      .map(({ kind, name }) => `${kind} ${name}`);
-    if (lost.length > 0)
-      throw removalRefusal(
-        `this would remove ${someOf(lost, "object")} of the work ${record.name} from ${next.name}`,
-      );
+    const { renderer } = await renderCache.load(entryOf(held));
+    const present = inputsOf(cluster, record.name);
+    if (renderer.keyOf({ ...present, ...next }) !== renderer.keyOf(present))
+      await refuseLoss(state, record.name, desired.digest, renderer, { ...present, ...next });
   }
+}
+
+/** The same check, for clusters whose labels or values were changed before their variants were rendered. */
+export async function refuseLossToVariants(
+  state: HubState,
+  record: WorkSetRecord,
+  renderer: Renderer,
+  clusters: readonly string[],
+): Promise<void> {
+  for (const cluster of clusters.flatMap((name) => state.index.clusters.get(name) ?? [])) {
+    const desired = ownedWork(cluster, record.name, state.store.epoch)?.desired;
+    const hasNewest = desired?.placement?.generation === entryOf(newestOf(record)).generation;
+    if (hasNewest && !desired.deleting && !cluster.record?.allowsRemoval)
+      await refuseLoss(state, record.name, desired.digest, renderer, inputsOf(cluster, record.name));
+  }
+}
+
+async function refuseLoss(
+  state: HubState,
+  work: string,
+  heldDigest: string,
+  renderer: Renderer,
+  cluster: RenderedCluster,
+): Promise<void> {
+  // If the template no longer renders, the cluster keeps its work as it is.
+  const rendered = await renderer
+    .render(cluster)
+    .catch((error: unknown) => (hasCode(error, "InvalidArgument") ? undefined : Promise.reject(error)));
+  if (!rendered) return;
+  const staying = new Set(objectsOf(rendered).map(objectId));
+  const lost = objectsOf(unpackBundle(await state.store.blobs.get(heldDigest)))
+    .filter((object) => !staying.has(objectId(object)))
+    .map(({ kind, name }) => `${kind} ${name}`);
+  if (lost.length > 0)
+    throw removalRefusal(
+      `this would remove ${someOf(lost, "object")} of the work ${work} from ${cluster.name}`,
+    );
 }

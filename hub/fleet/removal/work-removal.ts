@@ -80,5 +80,5 @@ export function reviewLabels(
   if (lost.length > 0 && !allowRemoval) {
     throw removalRefusal(`these labels would remove ${someOf(lost, "work")} from 1 cluster (${name})`);
   }
-  return { ...next, removableWorks };
+  return { ...next, removableWorks, allowsRemoval: allowRemoval };
 }

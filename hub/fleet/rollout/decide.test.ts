@@ -186,3 +186,88 @@ test("a stage passes only once its Ready clusters have been heard since the end 
   expect(whenHeardAt(5 * minute - 1)).toMatchObject({ state: { stage: 0 }, unheard: ["c2"] });
   expect(whenHeardAt(5 * minute).state.stage).toBe(1);
 });
+
+const waiting = (names: string): Record<string, ClusterProgress> =>
+  Object.fromEntries(names.split(" ").map((name) => [name, "Waiting"]));
+
+test.each<[string, Parameters<typeof plan>[0], number]>([
+  ["of all clusters, rounded down", { maxConcurrentPercent: 40 }, 3],
+  ["at least one", { maxConcurrentPercent: 1 }, 1],
+  ["of its own stage", { stages: [{ ...canary, maxConcurrentPercent: 50 }, { name: "rest" }] }, 2],
+  [
+    "below a stage's number",
+    { maxConcurrentPercent: 100, stages: [{ ...canary, maxConcurrent: 1 }, { name: "rest" }] },
+    1,
+  ],
+])("a percentage as maxConcurrent is %s", (_name, rollout, expected) => {
+  expect(step(plan(rollout), waiting("c1 c2 c3 c4 r1 r2 r3 r4")).admitted).toHaveLength(expected);
+});
+
+test("a percentage as maxFailures is of the stages so far, so it does not excuse a small canary stage", () => {
+  const tolerant = plan({ maxFailuresPercent: 25 });
+  expect(step(tolerant, { c1: "Ready", c2: "Failed", ...waiting("r1 r2 r3 r4 r5 r6") }).phase).toBe("Halted");
+  expect(step(tolerant, { c1: "Ready", r1: "Failed", r2: "Ready", r3: "Ready" }).phase).toBe("Complete");
+  expect(step(tolerant, { c1: "Ready", r1: "Failed", r2: "Failed", r3: "Ready" }).phase).toBe("Halted");
+});
+
+/** Only the clusters in `changed` have had other values. */
+function later(
+  state: Partial<RolloutState>,
+  progresses: Record<string, ClusterProgress>,
+  changed: string,
+  now: number,
+) {
+  const gated = plan({ stages: [{ ...canary, manualPromotion: true }, { name: "rest" }] });
+  const all = members(progresses).map((member) =>
+    changed.includes(member.cluster)
+      ? { ...member, outdatedAt: member.progress === "Ready" || member.progress === "Failed" ? undefined : 0 }
+      : { ...member, untouched: true },
+  );
+  const timing = { now, listeningSince: 0, informedAt: 0, heardAt: alive };
+  const next = decide(gated, { ...startRollout(0), ...state }, all, timing).state;
+  const admitted = all.filter((member) => member.progress === "Waiting" && admits(gated, next, member));
+  return `${next.phase} in ${next.stage}, round ${next.round}, for [${admitted.map(({ cluster }) => cluster)}]`;
+}
+
+const complete = { phase: "Complete", stage: 1 };
+
+test.each<[string, Parameters<typeof later>, string]>([
+  ["waits for more changes", [complete, waiting("c r"), "c r", 999], "Complete in 1, round 0, for []"],
+  [
+    "starts at the first stage",
+    [complete, waiting("c r"), "c r", 1000],
+    "Progressing in 0, round 1, for [c]",
+  ],
+  [
+    "does not start for a cluster that is away",
+    [complete, { c: "Offline" }, "c", 1000],
+    "Complete in 1, round 0, for []",
+  ],
+  [
+    "skips a stage without changes",
+    [{ round: 1 }, { c: "Ready", r: "Waiting" }, "r", 0],
+    "Progressing in 1, round 1, for [r]",
+  ],
+  [
+    "ignores older failures",
+    [{ round: 1 }, { c: "Failed", r: "Waiting" }, "r", 0],
+    "Progressing in 1, round 1, for [r]",
+  ],
+  [
+    "halts on its own failures",
+    [{ round: 1 }, { c: "Failed", r: "Waiting" }, "c r", 0],
+    "Halted in 0, round 1, for []",
+  ],
+  [
+    "awaits promotion for later changes",
+    [{ round: 1 }, { c: "Ready", r: "Waiting" }, "c r", 0],
+    "AwaitingPromotion in 0, round 1, for []",
+  ],
+  [
+    "needs no promotion without them",
+    [{ round: 1 }, { c: "Ready", r: "Ready" }, "c", 0],
+    "Complete in 1, round 1, for []",
+  ],
+])("a round for changed clusters %s", (_name, input, expected) => {
+  expect(later(...input)).toBe(expected);
+});

@@ -1,11 +1,11 @@
 import { create } from "@bufbuild/protobuf";
 import { type RolloutState, RolloutStateSchema } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
-import { type Plan, stageAt } from "./plan.js";
+import { concurrencyAt, type Plan, stageAt, toleratedFailures } from "./plan.js";
 
 /**
  * How far a cluster is with the newest generation.
  * - Waiting: it has not been given the generation.
- * - Blocked: it has the generation, and waits for a sync window.
+ * - Blocked: it has the generation, and waits for a sync window or a dependency.
  * - Skipped: it cannot be given the generation, e.g. because a value is missing. This does not halt the
  * rollout.
  * - Silent: it went offline after it was given the generation, which may be the cause.
@@ -23,6 +23,10 @@ export interface Member {
   healthy: boolean;
   /** Its TTL has removed the work. */
   finished?: boolean;
+  /** When it got other labels or values than its work, which has the newest generation, was rendered with. */
+  outdatedAt?: number;
+  /** It has been up to date since before the rollout's round began. */
+  untouched?: boolean;
 }
 
 export interface Timing {
@@ -45,6 +49,9 @@ export interface Decision {
 
 /** A probe's answer is not stored and wakes nothing, so a stage that waits for one polls. */
 const heartbeatPollMs = 250;
+
+/** Clusters are changed one by one. A round begins after a pause this long, so that they all go by stage. */
+const roundDelayMs = 1000;
 
 export function startRollout(now: number): RolloutState {
   return create(RolloutStateSchema, { phase: "Progressing", since: BigInt(now), startedAt: BigInt(now) });
@@ -72,6 +79,7 @@ export function isOverdue(plan: Plan, state: RolloutState, member: Member, timin
 /** Whether the committed state lets this cluster be given the newest generation. */
 export function admits(plan: Plan, state: RolloutState, member: Member): boolean {
   if (state.phase === "Halted") return false;
+  if (member.outdatedAt !== undefined && plan.hasRounds && state.phase === "Complete") return false;
   if (state.admitted.includes(member.cluster)) return true;
   if (member.stage > state.stage || Number.isFinite(stageAt(plan, state.stage).maxConcurrent)) return false;
   if (member.progress !== "Offline" && member.progress !== "Paused") return true;
@@ -92,11 +100,12 @@ export function decide(
 ): Decision {
   if (state.phase === "Halted") return { state, wakeAt: Number.POSITIVE_INFINITY };
   const { now } = timing;
-  const open = members.filter(({ stage }) => stage <= state.stage);
+  const round = state.phase === "Complete" ? nextRound(plan, state, members, timing) : undefined;
+  if (round) return round;
   const evaluated: Decision =
     state.phase === "Complete"
       ? { state, wakeAt: Number.POSITIVE_INFINITY }
-      : evaluateStage(plan, state, open, timing);
+      : evaluateStage(plan, state, members, timing);
   if (evaluated.state.stage !== state.stage) return decide(plan, evaluated.state, members, timing);
   if (evaluated.state.phase === "Halted") return evaluated;
 
@@ -112,8 +121,42 @@ export function decide(
   };
 }
 
+/** The cluster is within reach, and its work lacks its new labels or values. */
+export function awaitsRound({ progress, outdatedAt }: Member): boolean {
+  return progress === "Waiting" && outdatedAt !== undefined;
+}
+
+/** Starts a complete rollout again, if clusters wait with other labels or values. */
+function nextRound(
+  plan: Plan,
+  state: RolloutState,
+  members: readonly Member[],
+  timing: Timing,
+): Decision | undefined {
+  const changes = members.filter(awaitsRound).map(({ outdatedAt = 0 }) => outdatedAt);
+  if (!plan.hasRounds || changes.length === 0) return undefined;
+  const { now, listeningSince } = timing;
+  // A time in the future comes from another replica's clock, and must not hold the round up.
+  const last = changes.reduce((latest, at) => (at <= now ? Math.max(latest, at) : latest), listeningSince);
+  if (now < last + roundDelayMs) return { state, wakeAt: last + roundDelayMs };
+  return { state: { ...startRollout(now), round: state.round + 1 }, wakeAt: now };
+}
+
+/** The clusters that the rollout is about: all at first, and in a later round those that it updates. */
+function concerned(state: RolloutState, members: readonly Member[]): readonly Member[] {
+  if (state.round === 0 || state.phase === "Complete") return members;
+  return members.filter(({ untouched, progress }) => !untouched && progress !== "Skipped");
+}
+
 /** Halts, holds or passes the stage that the rollout is in. */
-function evaluateStage(plan: Plan, state: RolloutState, open: readonly Member[], timing: Timing): Decision {
+function evaluateStage(
+  plan: Plan,
+  state: RolloutState,
+  members: readonly Member[],
+  timing: Timing,
+): Decision {
+  const reached = members.filter(({ stage }) => stage <= state.stage);
+  const open = concerned(state, reached);
   const { now } = timing;
   const stage = stageAt(plan, state.stage);
   const enter = (phase: string, message = ""): Decision => ({
@@ -123,20 +166,23 @@ function evaluateStage(plan: Plan, state: RolloutState, open: readonly Member[],
 
   const overdue = (member: Member): boolean => isOverdue(plan, state, member, timing);
   const failed = open.filter((member) => member.progress === "Failed" || overdue(member));
-  if (failed.length > plan.maxFailures) {
+  const tolerated = toleratedFailures(plan, reached.length);
+  if (failed.length > tolerated) {
     if (!plan.halts) return enter("Progressing");
     const names = failed.map(({ cluster }) => cluster).sort();
     const shown = names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
-    return enter("Halted", `${shown} failed in stage ${stage.name}, and maxFailures is ${plan.maxFailures}`);
+    return enter("Halted", `${shown} failed in stage ${stage.name}, and maxFailures is ${tolerated}`);
   }
   const unfinished = (member: Member): boolean =>
     ["Waiting", "Updating", "Silent", "Blocked"].includes(member.progress) && !overdue(member);
-  // No deadline is needed here: a cluster waits only for a slot, and each slot ends at a deadline or a sync
-  // window.
+  // No deadline is needed here: a cluster waits only for a slot, and each slot ends at a deadline, a sync
+  // window or a dependency.
   if (open.some(unfinished)) return enter("Progressing");
 
   const own = open.filter((member) => member.stage === state.stage);
-  const vacant = stage.implicit && own.length === 0;
+  // In a later round, a stage has to prove itself only to the changed clusters that come after it.
+  const followed = members.some((member) => member.stage > state.stage && member.progress === "Waiting");
+  const vacant = state.round === 0 ? stage.implicit && own.length === 0 : own.length === 0 || !followed;
   if (!vacant && !own.some(({ progress }) => progress === "Ready")) {
     const waiting = enter("Progressing");
     if (!plan.halts) return waiting;
@@ -182,7 +228,7 @@ function unheardOf(plan: Plan, state: RolloutState, open: readonly Member[], tim
 
 /** The clusters that hold the `maxConcurrent` slots next: finished ones leave, and waiting ones fill up. */
 function admit(plan: Plan, state: RolloutState, members: readonly Member[], timing: Timing): string[] {
-  const limit = stageAt(plan, state.stage).maxConcurrent;
+  const limit = concurrencyAt(plan, state.stage, members);
   if (!Number.isFinite(limit)) return [];
   const had = new Set(state.admitted);
   const takesSlot = (member: Member): boolean => {
@@ -203,7 +249,7 @@ function admit(plan: Plan, state: RolloutState, members: readonly Member[], timi
     }
   };
   // Of all stages, because new labels can move a cluster to a later stage during its update.
-  const inSlots = members.filter(takesSlot);
+  const inSlots = concerned(state, members).filter(takesSlot);
   const next = members
     .filter(
       (member) => member.progress === "Waiting" && member.stage <= state.stage && !had.has(member.cluster),

@@ -2,7 +2,7 @@ import type { Placement, WorkSetRevision } from "../../../proto/gen/spokework/v1
 import type { Condition } from "../../../proto/gen/spokework/v1/status_pb.js";
 import { findCondition, isTrue } from "../../../shared/work/condition.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
-import { sameStamp } from "../../../shared/work/stamp.js";
+import { sameStamp, stampTime } from "../../../shared/work/stamp.js";
 import {
   type ClusterEntry,
   clusterRevisionOf,
@@ -21,21 +21,28 @@ import {
   reportStateOf,
   withheldCause,
 } from "../../index/work-state.js";
-import { entryOf, replacesUntil, rolloutOf } from "../generations/history.js";
+import { isOutdated } from "../generations/cluster-inputs.js";
+import { entryOf, newestOf, replacesUntil, rolloutOf } from "../generations/history.js";
 import type { Snapshot } from "../generations/snapshot.js";
 import type { ClusterProgress, Member } from "../rollout/decide.js";
 import { stageOf } from "../rollout/plan.js";
+import { mayAdopt } from "./adoption.js";
 
 export interface Cause {
   reason: string;
   message: string;
 }
 
-/** A generation failed to render for a cluster, at that revision of the cluster's labels and values. */
-export interface RenderFault {
-  generation: number;
-  clusterRevision: bigint;
-  message: string;
+/** Why a generation cannot be rendered for a cluster. It holds while the `renderAttempt` is the same. */
+export interface RenderFault extends Cause {
+  attempt: string;
+}
+
+/** Changes with everything that can make a render fail or succeed. */
+export function renderAttempt(revision: WorkSetRevision, cluster: ClusterEntry): string {
+  const { generation, variantsDigest } = entryOf(revision);
+  const capabilities = variantsDigest && cluster.presence?.capabilitiesDigest;
+  return `${generation} ${variantsDigest} ${clusterRevisionOf(cluster)} ${capabilities}`;
 }
 
 /** The state of one cluster with respect to a WorkSet. */
@@ -43,7 +50,7 @@ export interface Observation extends Member {
   selected: boolean;
   /** The cluster's work, if the hub has stored it for this WorkSet and it is not gone. */
   work: WorkEntry | undefined;
-  /** That work has the newest generation. */
+  /** That work has the newest generation, with the cluster's present labels and values. */
   current: boolean;
   finished: boolean;
   /** The work's conditions, if they describe the newest generation and the cluster is in touch. */
@@ -77,11 +84,12 @@ export function obstacleTo(
   revision: WorkSetRevision,
   faults: readonly RenderFault[],
 ): Cause | undefined {
-  const { generation } = entryOf(revision);
-  if (isNameTaken(cluster, record.name, epoch)) {
+  // An older generation may be no match for the directly applied work, so only the newest takes it over.
+  const adopts = revision === newestOf(record) && mayAdopt(record, cluster, epoch);
+  if (isNameTaken(cluster, record.name, epoch) && !adopts) {
     return {
       reason: "NameTaken",
-      message: `a work ${record.name} was made there by hand; delete it with --orphan, which keeps its objects, and set adopt in the template to make them the WorkSet's`,
+      message: `a work ${record.name} was made there by hand; to take it over, apply the WorkSet with --adopt`,
     };
   }
   const work = cluster.works.get(record.name);
@@ -91,10 +99,8 @@ export function obstacleTo(
       message: "the agent holds something newer; applying the WorkSet again replaces that",
     };
   }
-  const fault = faults.find(
-    (each) => each.generation === generation && each.clusterRevision === clusterRevisionOf(cluster),
-  );
-  return fault && { reason: "RenderFailed", message: fault.message };
+  const fault = faults.find(({ attempt }) => attempt === renderAttempt(revision, cluster));
+  return fault && { reason: fault.reason, message: fault.message };
 }
 
 const notJoined: Cause = { reason: "Offline", message: "no agent has joined; it catches up when one does" };
@@ -133,8 +139,14 @@ function progressOf(
   if (!hasReport) return isWithheld(work, cluster.presence.facts) ? ["Failed", withheldCause] : ["Updating"];
   const { reported } = work;
   if (hasFailed(work)) return ["Failed", reported?.problem];
-  const blocked = findCondition(reported?.conditions, "Applied")?.reason === "BlockedBySyncWindow";
+  const reason = findCondition(reported?.conditions, "Applied")?.reason;
+  const blocked = reason === "BlockedBySyncWindow" || reason === "WaitingForDependency";
   return [blocked ? "Blocked" : "Updating", reported?.problem];
+}
+
+/** Nobody waits for such a cluster, so its lack of a variant is no failure. */
+function isAway(cluster: ClusterEntry): boolean {
+  return !cluster.presence || isOutOfTouch(cluster);
 }
 
 /** For a work that its TTL has removed. */
@@ -146,6 +158,7 @@ function outcomeOf(placement: Placement | undefined): [ClusterProgress, Cause?] 
 function wentSilent(snapshot: Snapshot, cluster: ClusterEntry, work: WorkEntry): boolean {
   if (!snapshot.plan.halts || rolloutOf(snapshot.record).phase === "Complete") return false;
   if (!isOutOfTouch(cluster) || isPaused(cluster, work, false)) return false;
+  if (work.desired?.placement?.round !== rolloutOf(snapshot.record).round) return false;
   return lastSeenOf(cluster) > Number(work.desired?.placement?.disconnectedAt ?? 0);
 }
 
@@ -163,13 +176,15 @@ export function observe(
   const expired = cluster.works.get(record.name)?.desired?.expired;
   const outlived = work !== undefined && reportStateOf(work, epoch) === "HubBehind";
   const finished = Boolean(expired) && !outlived && placement?.templateDigest === newest.templateDigest;
-  const current = work?.desired?.deleting === false && placement?.generation === entryOf(newest).generation;
+  const hasNewest = work?.desired?.deleting === false && placement?.generation === entryOf(newest).generation;
+  const outdated = hasNewest && isOutdated(placement, newest, cluster);
+  const current = hasNewest && !outdated;
   const obstacle = finished ? undefined : obstacleTo(snapshot, cluster, newest, faults);
   const hasReport = current && reportStateOf(work, epoch) === "Current";
   const [progress, cause]: [ClusterProgress, Cause?] = finished
     ? outcomeOf(placement)
     : obstacle
-      ? ["Skipped", obstacle]
+      ? [obstacle.reason === "RenderPending" && isAway(cluster) ? "Offline" : "Skipped", obstacle]
       : progressOf(snapshot, cluster, work, current, hasReport);
   return {
     cluster: cluster.name,
@@ -181,6 +196,8 @@ export function observe(
     work,
     current,
     finished,
+    outdatedAt: outdated ? stampTime(cluster.record?.policy?.specStamp) : undefined,
+    untouched: (current || finished) && placement?.round !== rolloutOf(record).round,
     conditions:
       hasReport && !["Offline", "Silent", "Skipped"].includes(progress)
         ? work.reported?.conditions

@@ -8,6 +8,7 @@ import {
 import { entryOf, rolloutOf } from "../generations/history.js";
 import type { Snapshot } from "../generations/snapshot.js";
 import type { Timing } from "../rollout/decide.js";
+import { awaitsRound } from "../rollout/decide.js";
 import { stageAt } from "../rollout/plan.js";
 import { blocksDeletion, type Cause, type Observation } from "./cluster-progress.js";
 import { fleetCondition, pausedCondition } from "./conditions.js";
@@ -51,6 +52,8 @@ function phaseOf(
   if (record.pause) return { reason: "Paused", message: `by ${record.pause.by}` };
   if (phase === "Halted") return { reason: phase, message };
   if (counts.total === 0) return { reason: phase, message: "the selector matches no cluster" };
+  if (phase === "Complete" && observed.some((one) => one.selected && awaitsRound(one)))
+    return { reason: "Progressing", message: "clusters have new labels or values" };
   if (phase === "Soaking") {
     return {
       reason: phase,
@@ -94,7 +97,12 @@ export function workSetView(
   });
   return create(WorkSetSchema, {
     ...{ name, uid, generation, labels, annotations, createdAt, pause, tombstone },
-    spec: { clusterSelector: newest.clusterSelector, substitute: newest.substitute, rollout: newest.rollout },
+    spec: {
+      clusterSelector: newest.clusterSelector,
+      substitute: newest.substitute,
+      rollout: newest.rollout,
+      rendered: newest.sourceDigest ? { descriptions: newest.sourceDescriptions } : undefined,
+    },
     status: {
       ...{ phase, message, counts, stages, rollbackOf },
       observedGeneration: generation,

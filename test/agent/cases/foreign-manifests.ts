@@ -10,7 +10,7 @@ const foreignUid = "0a1b2c3d-0000-4000-8000-000000000001";
 
 /** Manifests that were written for other tools, or read from other clusters. */
 export function foreignManifestCases(env: () => TestEnvironment<"a">): void {
-  test("delete, test and Skip hooks are not applied, also from a raw call", async () => {
+  test("delete, test and Skip hooks do not run at an install, also from a raw call", async () => {
     const s = await scenario(env());
     const hooks = [
       annotated(job("uninstall"), { "helm.sh/hook": "pre-delete" }),

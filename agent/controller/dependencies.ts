@@ -1,0 +1,117 @@
+import { backoffMs, sleep } from "../../shared/base/backoff.js";
+import { dependenciesIn, dependencyPath } from "../../shared/work/dependencies.js";
+import { sameStamp } from "../../shared/work/stamp.js";
+import { nameSome } from "../model/name-some.js";
+import type { Next } from "../plan/decision.js";
+import type { Work } from "../state/work.js";
+import type { Works } from "../state/works.js";
+import type { Context } from "./context.js";
+
+/** How long a generation waits, at most, after the hub has stopped expecting a newer dependency. */
+const longestRecheckMs = 5000;
+
+function dependenciesOf(work: Work | undefined): string[] {
+  return dependenciesIn(work?.desired.newest?.spec);
+}
+
+export function dependentsOf(works: Works, name: string): Work[] {
+  return [...works.values()].filter(({ desired }) =>
+    desired.newest?.spec.dependsOn.some((each) => each.name === name),
+  );
+}
+
+function whyNotReady(work: Work | undefined): string | undefined {
+  if (!work) return "is not on this cluster";
+  const { desired, observed } = work;
+  if (desired.head.tombstone) return "is being deleted";
+  return observed.readyAt && sameStamp(observed.readyAt, desired.newestHead.specStamp)
+    ? undefined
+    : "is not Ready";
+}
+
+/** Notes whether the work is Ready at its newest generation, and tells the works that wait for that. */
+export function noteReady(context: Context, { name, desired, observed }: Work, ready: boolean): void {
+  const readyAt = ready ? desired.newestHead.specStamp : undefined;
+  if (readyAt === observed.readyAt) return;
+  observed.readyAt = readyAt;
+  for (const dependent of dependentsOf(context.works, name))
+    if (dependent.desired.waits) context.enqueue(dependent.name);
+}
+
+/** Tells the works whose deletion may have waited for this one. */
+export function wakeDependencies(context: Context, work: Work): void {
+  for (const name of dependenciesOf(work))
+    if (context.works.get(name)?.desired.head.tombstone) context.enqueue(name);
+}
+
+/**
+ * A dependency that is Ready here may have a newer generation on its way: from the same `apply`, or from its WorkSet.
+ * If the hub cannot be reached and has announced none, the agent goes by what it has.
+ */
+async function askForNewer(context: Context, work: Work): Promise<void> {
+  const { name, desired, observed } = work;
+  const check = observed.dependencyCheck;
+  const isCurrent = (): boolean => context.works.get(name) === work && observed.dependencyCheck === check;
+  for (let attempt = 1; isCurrent(); attempt++) {
+    if (!context.gate.leading()) {
+      check.state = "unasked";
+      return;
+    }
+    const answer = await context.reporter.caughtUp({
+      work: name,
+      leaving: [],
+      relatedWorks: dependenciesIn(desired.newest?.spec),
+    });
+    if (answer) check.pending = answer.pendingUpdates;
+    if (!answer?.pruningHeld && check.pending.length === 0) check.state = "answered";
+    context.enqueue(name);
+    if (check.state === "answered") return;
+    await sleep(backoffMs(attempt, longestRecheckMs));
+  }
+}
+
+/** What a new generation waits for among its dependencies. Nothing once it may start. */
+export function awaitDependencies(context: Context, work: Work): Next | undefined {
+  const reason = "WaitingForDependency";
+  const unready = dependenciesOf(work).flatMap((name) => {
+    const why = whyNotReady(context.works.get(name));
+    return why ? `the work ${name} ${why}` : [];
+  });
+  if (unready.length > 0) return { is: "waiting", reason, message: nameSome(unready) };
+
+  const check = work.observed.dependencyCheck;
+  if (check.state === "answered") return undefined;
+  if (check.state === "unasked" && context.gate.leading()) {
+    check.state = "asked";
+    void askForNewer(context, work);
+  }
+  const coming = check.pending.map(
+    (name) => `the work ${name} has yet to get its WorkSet's newest generation`,
+  );
+  const message = nameSome(coming) || `asking the hub whether ${nameSome(dependenciesOf(work))} has changed`;
+  return {
+    is: "waiting",
+    reason,
+    message,
+    busy: coming.length === 0,
+    until: context.now() + longestRecheckMs,
+  };
+}
+
+/** What a deletion waits for: the works that depend on this one, and are being deleted too. */
+export function awaitDependents({ works }: Context, { name, desired }: Work): Next | undefined {
+  if (!desired.head.tombstone || desired.head.tombstone.orphan) return undefined;
+  const first = dependentsOf(works, name).find(
+    (other) =>
+      other.desired.head.tombstone &&
+      // Rollbacks and racing applies can make a cycle, which must not hold its works for ever.
+      !dependencyPath(name, other.name, (each) => dependenciesOf(works.get(each))),
+  );
+  return (
+    first && {
+      is: "waiting",
+      reason: "WaitingForDependent",
+      message: `the work ${first.name} depends on this one, and is deleted first`,
+    }
+  );
+}

@@ -1,0 +1,78 @@
+import { create } from "@bufbuild/protobuf";
+import pLimit from "p-limit";
+import type { ReadReleaseRequest } from "../../proto/gen/spokework/v1/render_pb.js";
+import { type HelmRelease, WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
+import { isObject, type JsonObject, stringifyJson, textAt, valueAt } from "../../shared/base/json.js";
+import { readIntent } from "../../shared/work/signature.js";
+import type { Context } from "../controller/context.js";
+import { requestsPerWork } from "../execute/gate.js";
+import { objectPath, splitApiVersion } from "../kube/address.js";
+import { apiError } from "../kube/api-error.js";
+import type { KubeClient } from "../kube/client.js";
+import { listReleaseRecords, recordAddress, releaseManifests } from "../kube/helm-releases.js";
+import { succeeded } from "../kube/response.js";
+import { distrust } from "../model/trust.js";
+
+/** A read changes nothing that would mark its signature as used, so the signature expires instead. */
+const signatureLastsMs = 10 * 60_000;
+
+function requireSignature({ trust, now }: Context, request: ReadReleaseRequest, release: HelmRelease): void {
+  const { name: work, signature, executor } = request;
+  const intent = readIntent(release, executor);
+  const fault = distrust(trust, { work, intent, signature, hubLabels: {}, lastSignedAt: 0n });
+  if (fault) throw new Error(fault);
+  if (trust.keys.length > 0 && Math.abs(now() - Number(signature?.signedAt)) > signatureLastsMs)
+    throw new Error("the read was not signed within the last ten minutes");
+}
+
+/** Whoever may write Secrets in one namespace can forge a record, so the object must name the release too. */
+function belongsTo({ name, namespace }: HelmRelease, live: JsonObject): boolean {
+  const annotation = (key: string): string => textAt(live, "metadata", "annotations", key);
+  // Helm does not mark a hook with its release.
+  if (annotation("helm.sh/hook")) return textAt(live, "metadata", "namespace") === namespace;
+  return (
+    annotation("meta.helm.sh/release-name") === name &&
+    annotation("meta.helm.sh/release-namespace") === namespace
+  );
+}
+
+async function readLive(
+  { discovery }: Context,
+  send: KubeClient["send"],
+  release: HelmRelease,
+  manifest: JsonObject,
+): Promise<JsonObject | undefined> {
+  const kind = { ...splitApiVersion(textAt(manifest, "apiVersion")), kind: textAt(manifest, "kind") };
+  const name = textAt(manifest, "metadata", "name");
+  if (!name) return undefined;
+  const { served, failure } = await discovery.find(kind);
+  if (failure) throw new Error(`the API of ${kind.kind} does not answer`);
+  if (!served) return undefined;
+  const namespace = served.namespaced ? textAt(manifest, "metadata", "namespace") || release.namespace : "";
+  const address = { ...served, namespace, name };
+  const response = await send({ method: "GET", path: objectPath(address) });
+  if (response.code === 404) return undefined;
+  if (!succeeded(response)) throw new Error(apiError(response, address).message);
+  const live = response.body;
+  if (!isObject(live) || !belongsTo(release, live)) return undefined;
+  const { managedFields: _managedFields, ...metadata } = valueAt(live, "metadata") as JsonObject;
+  return { ...live, metadata };
+}
+
+/**
+ * What `lookup` may find when a work adopts a Helm release: the release's live objects or, where there is no such
+ * release, the manifests that the agent holds for the work, which the hub may have lost.
+ */
+export async function readRelease(context: Context, request: ReadReleaseRequest): Promise<Uint8Array[]> {
+  const { name, release, executor } = request;
+  if (!release) throw new Error("the request names no release");
+  requireSignature(context, request, release);
+  const send = context.gate.sender(create(WorkSpecSchema, { executor }), () => false);
+  const { records, failure } = await listReleaseRecords(send, release);
+  if (failure) throw new Error(apiError(failure, recordAddress(release, "")).message);
+  if (records.length === 0) return context.works.get(name)?.desired.spec?.workload?.manifests ?? [];
+  const objects = await pLimit(requestsPerWork).map(await releaseManifests(records), (manifest) =>
+    readLive(context, send, release, manifest),
+  );
+  return objects.flatMap((object) => (object ? Buffer.from(stringifyJson(object)) : []));
+}

@@ -1,0 +1,36 @@
+import { stringifyJson } from "../../shared/base/json.js";
+import type { Decrypt, Document } from "../../source/manifest/read.js";
+import { decryptFile, type Plaintext, plainFile } from "../../source/render/sops/decrypt.js";
+import { refuseDecryptedOutsideSecrets } from "../../source/render/sops/outside-secrets.js";
+import type { ApplyFlags } from "./batch.js";
+import { openerFor } from "./source-flags.js";
+
+export interface InputChecker {
+  plaintextOf: Decrypt;
+  /** Throws if a value that was decrypted is outside a Secret. */
+  check(documents: readonly Document[]): void;
+  close(): void;
+}
+
+/** Applies rendering's rules to the files of `-f`: SOPS, and in the restricted mode the root. */
+export function inputChecker(flags: ApplyFlags): InputChecker {
+  const opener = openerFor(flags);
+  const workspace = opener.workspaceFor(opener.locate("."), []);
+  const encrypted: Plaintext[] = [];
+  return {
+    async plaintextOf(text: string, file: string | undefined): Promise<string> {
+      if (flags.restricted && file) await workspace.root.get(opener.locate(file));
+      const plaintext = await decryptFile(workspace, file ?? "stdin", Buffer.from(text));
+      if (plaintext.content !== plaintext.stored) encrypted.push(plaintext);
+      return plaintext.content.toString();
+    },
+    check(documents: readonly Document[]): void {
+      if (encrypted.length === 0 || flags.allowDecryptedOutsideSecrets) return;
+      const clear = documents
+        .filter(({ file = "stdin" }) => !encrypted.some(({ name }) => name === file))
+        .map(({ value, place }) => plainFile(place, Buffer.from(stringifyJson(value))));
+      refuseDecryptedOutsideSecrets(documents, [...encrypted, ...clear]);
+    },
+    close: (): void => opener.close(),
+  };
+}

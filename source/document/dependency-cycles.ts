@@ -1,0 +1,21 @@
+import type { ApplyWorkSetRequest } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import type { ApplyWorkRequest } from "../../proto/gen/spokework/v1/work_pb.js";
+import { dependenciesIn, refuseCycle } from "../../shared/work/dependencies.js";
+
+/** The hub checks one document at a time, so it would store a part of a cycle that lies within one input. */
+export function refuseCyclesWithin(
+  works: readonly ApplyWorkRequest[],
+  workSets: readonly ApplyWorkSetRequest[],
+): void {
+  const ofSets = workSets.map(({ name, spec }) => [name, dependenciesIn(spec?.template)] as const);
+  const dependent = works.filter(({ spec }) => spec?.dependsOn.length);
+  // A WorkSet is taken to be on every cluster.
+  for (const cluster of new Set(["", ...dependent.map((work) => work.cluster)])) {
+    const here = dependent.filter((work) => work.cluster === cluster);
+    const graph = new Map([
+      ...ofSets,
+      ...here.map(({ name, spec }) => [name, dependenciesIn(spec)] as const),
+    ]);
+    for (const name of graph.keys()) refuseCycle(name, cluster, (work) => graph.get(work) ?? []);
+  }
+}

@@ -1,0 +1,146 @@
+import { expect, test } from "vitest";
+import { eventually } from "../../support/eventually.js";
+import { type Env, failingJob, gatedJob, helm, writeLog } from "../../support/hooks.js";
+import { configMap } from "../../support/objects.js";
+import { type Scenario, scenario } from "../../support/scenario.js";
+
+const app = (version: string) => configMap("app", { version });
+const on = (...works: Scenario[]) => ({ dependsOn: works.map(({ name }) => ({ name })) });
+const wait = { wait: true, timeoutMs: 60_000 };
+
+function document(s: Scenario, manifests: any[], spec: any = {}) {
+  const all = { defaultNamespace: s.namespace, ...spec, workload: { manifests } };
+  return {
+    apiVersion: "spokework.dev/v1",
+    kind: "ManifestWork",
+    metadata: { name: s.name, namespace: "a" },
+    spec: all,
+  };
+}
+
+function workSet(
+  s: Scenario,
+  manifests: any[],
+  spec: any = {},
+  rollout: any = { progressDeadline: "10m", maxFailures: 0 },
+) {
+  const template = document(s, manifests, spec).spec;
+  return {
+    apiVersion: "spokework.dev/v1",
+    kind: "WorkSet",
+    metadata: { name: s.name },
+    spec: { clusterSelector: {}, template, rollout },
+  };
+}
+
+export function dependencyCases(env: Env): void {
+  const apply = (...documents: object[]) =>
+    env().cli(["apply", "-f", "-"], { stdin: documents.map((each) => JSON.stringify(each)).join("\n---\n") });
+  const phaseOf = async ({ name }: Scenario) => (await env().client.workSets.get(name)).status?.phase;
+
+  test("a new generation waits for its dependency, but a repair, a rollback and a failure's successor do not", async () => {
+    const s = await scenario(env());
+    const base = await s.sibling("base");
+    await s.submit([app("1")], on(base));
+    expect((await s.reaches("Applied", "Unknown", "WaitingForDependency")).message).toContain(base.name);
+    expect(await s.live(app("1"))).toBeUndefined();
+    await base.apply([configMap("base")]);
+    await s.reaches("Ready", "True");
+    await s.submit([configMap("app", { "not a key": "" })], on(base));
+    await s.fails(app(""), "Invalid");
+
+    await base.apply([gatedJob("base", "never")]);
+    await s.apply([app("3")], on(base));
+    await s.submit([app("4")], on(base));
+    await s.reaches("Applied", "Unknown", "WaitingForDependency");
+    await s.erase(app("3"));
+    await s.appears(app("3"), { data: { version: "3" } });
+    await env().client.rollback(s.ref, { ...wait, toGeneration: 1 });
+    expect(await s.live(app("1"))).toMatchObject({ data: { version: "1" } });
+  });
+
+  test("it waits for the generation that the same apply stores, and works are deleted in reverse", async () => {
+    const s = await scenario(env());
+    const base = await s.sibling("base");
+    const writes = writeLog(env, s);
+    await base.apply([configMap("base")]);
+    const manifests = [app("1"), helm(gatedJob("drain", "open-drain"), "pre-delete")];
+    expect(
+      (await apply(document(s, manifests, on(base)), document(base, [gatedJob("next", "open")]))).code,
+    ).toBe(0);
+    await s.appears(gatedJob("next", "open"));
+    await eventually(async () => expect((await s.condition("Applied")).message).toContain("is not Ready"));
+    await s.create(configMap("open"));
+    await s.reaches("Ready", "True");
+    expect(writes()).toEqual(["+base", "+next", "-base", "+app"]);
+
+    await env().cli(["delete", "work", base.name, s.name, "--cluster", "a"]);
+    await base.waits(gatedJob("next", "open"), "WaitingForDependent");
+    await s.create(configMap("open-drain"));
+    await env().client.waitUntilDeleted(base.ref, wait);
+    expect(writes().at(-1)).toBe("-next");
+  });
+
+  test("a cycle is refused with its path, among stored works, WorkSets and the documents of one apply", async () => {
+    const a = await scenario(env());
+    const [b, c] = [await a.sibling("b"), await a.sibling("c")];
+    const together = await apply(document(a, [app("")], on(b)), document(b, [app("")], on(a)));
+    expect(together.stderr).toContain(`${a.name} -> ${b.name} -> ${a.name}`);
+    await expect(env().client.get(a.ref)).rejects.toMatchObject({ code: "NotFound" });
+
+    await a.submit([app("")], on(b));
+    expect((await apply(workSet(b, [app("")], on(c)))).code).toBe(0);
+    const path = [c, a, b, c].map(({ name }) => name).join(" -> ");
+    await expect(c.submit([app("")], on(a))).rejects.toThrow(path);
+    expect((await apply(workSet(c, [app("")], on(a)))).stderr).toContain(path);
+  });
+
+  test("waiting for a dependency's WorkSet uses up no deadline, and a failed hook halts the rollout", async () => {
+    const s = await scenario(env());
+    const base = await s.sibling("base");
+    await apply(workSet(base, [configMap("base", { version: "1" })]));
+    await eventually(async () => (await phaseOf(base)) === "Complete");
+    await env().client.workSets.pause(base.name, wait);
+    const brief = { progressDeadline: "3s", maxFailures: 0 };
+    await apply(
+      workSet(base, [configMap("base", { version: "2" })]),
+      workSet(s, [app("1")], on(base), brief),
+    );
+    await eventually(async () =>
+      expect((await s.condition("Applied")).message).toContain("WorkSet's newest generation"),
+    );
+    await new Promise((resolve) => setTimeout(resolve, 3500));
+    expect(await phaseOf(s)).toBe("Progressing");
+    await env().client.workSets.resume(base.name);
+    await eventually(async () => (await phaseOf(s)) === "Complete");
+
+    const hooks = [helm(failingJob("migrate"), "pre-upgrade"), helm(configMap("back"), "pre-rollback")];
+    await apply(workSet(base, [configMap("base"), ...hooks]));
+    await eventually(async () => (await phaseOf(base)) === "Halted");
+    expect((await env().client.workSets.get(base.name)).status?.failures).toMatchObject([
+      { reason: "HookFailed" },
+    ]);
+  });
+
+  test("a WorkSet's generation is an install on a cluster that is new to it, and a rollback only when it goes back", async () => {
+    const s = await scenario(env());
+    const writes = writeLog(env, s);
+    const hooks = ["install", "upgrade", "rollback"].map((type) => helm(configMap(type), `pre-${type}`));
+    const elsewhere = workSet(s, [app("1"), ...hooks]);
+    elsewhere.spec.clusterSelector = { matchLabels: { is: "elsewhere" } };
+    await apply(elsewhere);
+    for (const version of ["2", "3"]) {
+      await apply(workSet(s, [app(version), ...hooks]));
+      await s.appears(app(version), { data: { version } });
+    }
+    await env().client.workSets.rollback(s.name, wait);
+    await env().client.workSets.rollback(s.name, wait);
+    expect(writes().filter((write) => write.startsWith("+"))).toEqual([
+      "+install",
+      "+app",
+      "+upgrade",
+      "+rollback",
+      "+upgrade",
+    ]);
+  });
+}
