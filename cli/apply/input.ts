@@ -2,7 +2,7 @@ import { badInput } from "../../shared/base/errors.js";
 import { fromOf } from "../../source/document/from.js";
 import { type Requests, toRequests } from "../../source/document/requests.js";
 import { gitSource } from "../../source/git/checkout-source.js";
-import { type Inputs, readInputs } from "../../source/manifest/read.js";
+import { type Decrypt, type Document, type Inputs, readInputs } from "../../source/manifest/read.js";
 import { selectorFlag } from "../flags/selector.js";
 import { printNote, printWarning } from "../output/print.js";
 import type { ApplyFlags } from "./batch.js";
@@ -43,16 +43,22 @@ function checkFlags(flags: ApplyFlags): void {
     if (text?.trim() === "") throw badInput(`--${flag} is empty`);
 }
 
+async function sourcesOf(documents: readonly Document[]): Promise<(file: string) => boolean> {
+  const lists = documents.flatMap((document) => fromOf(document) ?? []);
+  return lists.length > 0 ? (await import("../../source/render/named-files.js")).namedBy(lists) : () => false;
+}
+
 /** Most input is not encrypted, and should not pay for loading what decrypts it. */
 async function readFiles(flags: ApplyFlags): Promise<Inputs> {
   if (!flags.filename) return { documents: [], skipped: [] };
   let checker: InputChecker | undefined;
+  const decrypt: Decrypt = async (text, file) => {
+    if (!flags.restricted && !text.includes("ENC[")) return text;
+    checker ??= (await import("./input-checker.js")).inputChecker(flags);
+    return checker.plaintextOf(text, file);
+  };
   try {
-    const inputs = await readInputs(flags.filename, undefined, async (text, file) => {
-      if (!flags.restricted && !text.includes("ENC[")) return text;
-      checker ??= (await import("./input-checker.js")).inputChecker(flags);
-      return checker.plaintextOf(text, file);
-    });
+    const inputs = await readInputs(flags.filename, undefined, decrypt, sourcesOf);
     checker?.check(inputs.documents);
     return inputs;
   } finally {

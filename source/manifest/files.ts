@@ -38,37 +38,57 @@ export function toolOfFile(name: string): "helm" | "kustomize" | undefined {
   return /^(kustomization\.ya?ml|Kustomization)$/.test(name) ? "kustomize" : undefined;
 }
 
+/** The folder of a chart or a kustomization, whose files are not manifests until they are rendered. */
+export interface ToolFolder {
+  path: string;
+  tool: "helm" | "kustomize";
+}
+
+export function notManifests({ path, tool }: ToolFolder): Error {
+  const pipe = " | spokework apply -f -";
+  return badInput(
+    tool === "helm"
+      ? `${shown(path)} is a Helm chart; give it to --helm, or use: helm template NAME ${shown(path)} --include-crds${pipe}`
+      : `${shown(path)} has a kustomization.yaml; give it to -k, or use: kustomize build ${shown(path)}${pipe}`,
+  );
+}
+
+export interface FoundFile {
+  path: string;
+  /** The outermost one that holds it. */
+  toolFolder?: ToolFolder;
+}
+
 /** The file itself, or the manifest files at any depth under a folder, in the order of their names. */
-export async function filesUnder(path: string): Promise<{ files: string[]; folder: boolean }> {
+export async function filesUnder(path: string): Promise<{ files: FoundFile[]; folder: boolean }> {
   if (/^https?:\/\//i.test(path))
     throw badInput("-f takes no URL; use: curl -fsSL URL | spokework apply -f -");
-  if (!(await stat(path).catch(unreadable(path))).isDirectory()) return { files: [path], folder: false };
-  const files: string[] = [];
+  if (!(await stat(path).catch(unreadable(path))).isDirectory()) return { files: [{ path }], folder: false };
+  const files: FoundFile[] = [];
   await collect(path, files, new Set());
   return { files, folder: true };
 }
 
 // Whatever cannot be read is an error: a work that silently lacks a file would prune that file's objects.
-async function collect(folder: string, files: string[], visited: Set<string>): Promise<void> {
+async function collect(
+  folder: string,
+  files: FoundFile[],
+  visited: Set<string>,
+  outer?: ToolFolder,
+): Promise<void> {
   if (visited.size === visited.add(await realpath(folder).catch(unreadable(folder))).size) return;
   const entries = await readdir(folder, { withFileTypes: true }).catch(unreadable(folder));
-  const pipe = " | spokework apply -f -";
-  if (entries.some(({ name }) => toolOfFile(name) === "helm")) {
-    throw badInput(
-      `${shown(folder)} is a Helm chart; give it to --helm, or use: helm template NAME ${shown(folder)} --include-crds${pipe}`,
-    );
-  }
-  if (entries.some(({ name }) => toolOfFile(name) === "kustomize")) {
-    throw badInput(
-      `${shown(folder)} has a kustomization.yaml; give it to -k, or use: kustomize build ${shown(folder)}${pipe}`,
-    );
-  }
+  const tool = (["helm", "kustomize"] as const).find((each) =>
+    entries.some(({ name }) => toolOfFile(name) === each),
+  );
+  const toolFolder = outer ?? (tool && { path: folder, tool });
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    if (entry.name.startsWith(".")) continue;
-    const path = join(folder, entry.name);
+    const { name } = entry;
+    if (name.startsWith(".") || (tool === "helm" && name === "templates")) continue;
+    const path = join(folder, name);
     const target = entry.isSymbolicLink() ? await stat(path).catch(unreadable(path)) : entry;
-    if (target.isDirectory()) await collect(path, files, visited);
-    else if (target.isFile() && isManifestFile(entry.name)) files.push(path);
+    if (target.isDirectory()) await collect(path, files, visited, toolFolder);
+    else if (target.isFile() && (isManifestFile(name) || toolOfFile(name))) files.push({ path, toolFolder });
   }
 }
 

@@ -1,7 +1,7 @@
 import { at, badInput } from "../../shared/base/errors.js";
 import { isObject, type Json, textAt } from "../../shared/base/json.js";
 import { describeHook, hookOf, neverRuns, withHookOptions } from "../../shared/work/hooks.js";
-import { type ByteSource, filesUnder, readFileText, readText, shown } from "./files.js";
+import { type ByteSource, type FoundFile, filesUnder, notManifests, readFileText, readText, shown, type ToolFolder } from "./files.js";
 import { type Budget, newBudget, spend } from "./input-limits.js";
 import { type Document, withoutLists } from "./lists.js";
 import { splitDocuments } from "./split.js";
@@ -18,31 +18,91 @@ export interface Inputs {
 /** Gives the text to parse in place of a file's own. `file` is undefined for stdin. */
 export type Decrypt = (text: string, file: string | undefined) => Promise<string>;
 
-/** Reads what `-f` names: files, folders, and `-` for stdin. */
+/** Gives a test for the files that these documents render from, such as their values files. */
+export type SourcesOf = (documents: readonly Document[]) => Promise<(file: string) => boolean>;
+
+/** One file, or stdin. */
+interface Part extends Inputs, Partial<FoundFile> {
+  /** Kept until it is known whether the file is input to rendering. */
+  text?: string;
+}
+
+const ownGroup = String.raw`(spokework\.dev|work\.open-cluster-management\.io)/`;
+const ownVersion = new RegExp(`^${ownGroup}`);
+const mentionOfOwnVersion = new RegExp(String.raw`apiVersion["']?\s*:\s*["']?${ownGroup}`);
+
+const isOwn = ({ value }: Document): boolean => ownVersion.test(textAt(value, "apiVersion"));
+
+/**
+ * Reads what `-f` names: files, folders, and `-` for stdin. A folder of Spokework's own documents may also hold
+ * what they render from, which is left out.
+ */
 export async function readInputs(
   paths: readonly string[],
   stdin?: ByteSource,
   decrypt: Decrypt = async (text) => text,
+  sourcesOf: SourcesOf = async () => () => false,
 ): Promise<Inputs> {
-  const inputs: Inputs = { documents: [], skipped: [] };
   const budget = newBudget();
   if (paths.indexOf("-") !== paths.lastIndexOf("-")) throw badInput("stdin can be read only once");
-  for (const path of paths) {
-    const before = inputs.documents.length;
-    if (path === "-") {
-      const text = await readText(stdin ?? process.stdin, "stdin", budget);
-      addDocuments(inputs, await decrypt(text, undefined), "stdin", budget);
-      // A render that failed prints nothing. Applying the other paths without it would prune its objects.
-      if (inputs.documents.length === before) throw noManifests("stdin", inputs);
-      continue;
-    }
-    const { files, folder } = await filesUnder(path);
-    for (const file of files)
-      addDocuments(inputs, await decrypt(await readFileText(file, budget), file), shown(file), budget, file);
-    if (folder && inputs.documents.length === before) throw noManifests(shown(path), inputs);
+
+  async function parse(part: Part): Promise<void> {
+    const { text, path } = part;
+    part.text = undefined;
+    if (text !== undefined) addDocuments(part, await decrypt(text, path), shown(path ?? "stdin"), budget, path);
   }
+
+  const given: { path: string; folder: boolean; parts: Part[] }[] = [];
+  for (const path of paths) {
+    const { files, folder } = path === "-" ? { files: [undefined], folder: false } : await filesUnder(path);
+    const parts: Part[] = [];
+    for (const file of files) {
+      const text = await (file
+        ? readFileText(file.path, budget)
+        : readText(stdin ?? process.stdin, "stdin", budget));
+      const part: Part = { ...file, text, documents: [], skipped: [] };
+      // Wherever one of our documents lies, it is read, so that a new Chart.yaml beside it cannot hide it.
+      if (!folder || mentionOfOwnVersion.test(text)) await parse(part);
+      parts.push(part);
+    }
+    given.push({ path, folder, parts });
+  }
+
+  const own = joined(given.flatMap(({ parts }) => parts)).documents.filter(isOwn);
+  const isSource = await sourcesOf(own);
+  let unnamedFolder: ToolFolder | undefined;
+  const read: Inputs[] = [];
+  for (const { path, folder, parts } of given) {
+    const kept: Part[] = [];
+    for (const part of parts) {
+      const mayBeSource = folder && !part.documents.some(isOwn);
+      if (mayBeSource && isSource(part.path ?? "")) continue;
+      if (mayBeSource && part.toolFolder) {
+        unnamedFolder ??= part.toolFolder;
+        if (own.length === 0) throw notManifests(unnamedFolder);
+        continue;
+      }
+      await parse(part);
+      kept.push(part);
+    }
+    const inputs = joined(kept);
+    // A render that failed prints nothing. Applying the other paths without it would prune its objects.
+    if (inputs.documents.length === 0 && (path === "-" || (folder && !parts.some((part) => isSource(part.path ?? "")))))
+      throw noManifests(path === "-" ? "stdin" : shown(path), inputs);
+    read.push(inputs);
+  }
+  const inputs = joined(read);
+  // The folder may have been a part of the plain manifests' work, which would prune its objects.
+  if (unnamedFolder && !inputs.documents.every(isOwn)) throw notManifests(unnamedFolder);
   if (inputs.documents.length === 0) throw noManifests(paths.map(shown).join(", "), inputs);
   return inputs;
+}
+
+function joined(parts: readonly Inputs[]): Inputs {
+  return {
+    documents: parts.flatMap(({ documents }) => documents),
+    skipped: parts.flatMap(({ skipped }) => skipped),
+  };
 }
 
 /** As `readInputs`, for text that is already at hand. `name` stands for its file in messages. */

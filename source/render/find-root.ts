@@ -5,7 +5,8 @@ import { isRemote } from "./helm/helm-entry.js";
 import { fixedPartOf } from "./placeholders.js";
 import { checkoutOf, commonFolder, isWithin } from "./workspace/root.js";
 
-function pathsIn(entry: FromEntry): string[] {
+/** The paths on this machine that an entry names, as they are written. */
+export function pathsIn(entry: FromEntry): string[] {
   if ("path" in entry) return [entry.path];
   if ("kustomize" in entry) return [entry.kustomize];
   const { chart, valuesFiles = [] } = entry.helm;
