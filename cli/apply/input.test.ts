@@ -55,7 +55,10 @@ describe("a folder of documents", () => {
       { kustomize: "overlays/${{ cluster.labels.ring }}" },
       { path: "manifests" },
     ),
-    ...chartFiles("charts/shop", { "values.yaml": "a: 1", "templates/a.yaml": "apiVersion: spokework.dev/v1\n{{" }),
+    ...chartFiles("charts/shop", {
+      "values.yaml": "a: 1",
+      "templates/a.yaml": "apiVersion: spokework.dev/v1\n{{",
+    }),
     ...chartFiles("charts/unused", { "values.yaml": "a: 1" }),
     ...chartFiles("charts/beside", { "fleet.yaml": workSet("beside", { helm: { chart: "." } }) }),
     "values/all.yaml": "password: ENC[needs no key]",
@@ -74,9 +77,9 @@ describe("a folder of documents", () => {
   });
 
   test("is refused if a document in a chart's folder is broken", async () => {
-    await expect(read({ "charts/beside/fleet.yaml": "apiVersion: spokework.dev/v1\nkind: [" })).rejects.toThrow(
-      /fleet.yaml:\d+:\d+: syntax error/,
-    );
+    await expect(
+      read({ "charts/beside/fleet.yaml": "apiVersion: spokework.dev/v1\nkind: [" }),
+    ).rejects.toThrow(/fleet.yaml:\d+:\d+: syntax error/);
   });
 
   test("is refused if a kustomization could be hiding plain manifests from their work", async () => {

@@ -10,6 +10,7 @@ import {
 import { badInput, hasCode, messageOf } from "../../shared/base/errors.js";
 import type { Logger } from "../../shared/process/log.js";
 import type { AuditStream } from "./audit-stream.js";
+import { SeenSecrets } from "./seen-secrets.js";
 
 export type AuditChange = Pick<AuditEntry, "author" | "action"> &
   Partial<Pick<AuditEntry, "cluster" | "name" | "detail" | "credential" | "peer">>;
@@ -27,6 +28,7 @@ export interface Audit {
   ): Promise<Result>;
   list(filter: ListAuditEntriesRequest, signal: AbortSignal): Promise<AuditEntry[]>;
   stream: AuditStream;
+  seenSecrets: SeenSecrets;
 }
 
 const detailCharacters = 1000;
@@ -70,6 +72,7 @@ export function createAudit(stream: AuditStream, failures: Counter, log: Logger)
   return {
     stream,
     record,
+    seenSecrets: new SeenSecrets(),
 
     // The first entry is sent before the write on the same connection, so the write need not wait for it. The
     // caller's answer waits for the first entry, but not for the second.

@@ -27,7 +27,7 @@ export interface CallContext {
   /** Checks the cluster's current labels. Every list and watch across clusters must filter with it. */
   mayAccess(cluster: string): boolean;
 
-  /** Begins the call's audit entry. Only ApplyWork must call it, as soon as it knows that it will write. */
+  /** Begins the call's audit entry. Only ApplyWork and ApplyWorkSet must call it, once they know that they will write. */
   willWrite?: () => void;
 }
 

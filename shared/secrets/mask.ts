@@ -101,12 +101,16 @@ export function hideSecretValues(object: JsonObject): JsonObject {
   return maskValues(object, () => hiddenValue);
 }
 
+/** A quick test of a normalised manifest, which never misses a Secret. */
+export function mayHoldSecret({ buffer, byteOffset, byteLength }: Uint8Array): boolean {
+  return /"secret"/i.test(Buffer.from(buffer, byteOffset, byteLength).toString("latin1"));
+}
+
 /** The manifests must be normalised. */
 export function hideSpecSecrets(spec: WorkSpec): WorkSpec {
   if (!spec.workload) return spec;
   const manifests = spec.workload.manifests.map((bytes) => {
-    const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("latin1");
-    if (!/"secret"/i.test(text)) return bytes;
+    if (!mayHoldSecret(bytes)) return bytes;
     return encodeJson(hideSecretValues(decodeJson(bytes) as JsonObject));
   });
   return { ...spec, workload: { ...spec.workload, manifests } };

@@ -1,7 +1,16 @@
 import { at, badInput } from "../../shared/base/errors.js";
 import { isObject, type Json, textAt } from "../../shared/base/json.js";
 import { describeHook, hookOf, neverRuns, withHookOptions } from "../../shared/work/hooks.js";
-import { type ByteSource, type FoundFile, filesUnder, notManifests, readFileText, readText, shown, type ToolFolder } from "./files.js";
+import {
+  type ByteSource,
+  type FoundFile,
+  filesUnder,
+  notManifests,
+  readFileText,
+  readText,
+  shown,
+  type ToolFolder,
+} from "./files.js";
 import { type Budget, newBudget, spend } from "./input-limits.js";
 import { type Document, withoutLists } from "./lists.js";
 import { splitDocuments } from "./split.js";
@@ -49,7 +58,8 @@ export async function readInputs(
   async function parse(part: Part): Promise<void> {
     const { text, path } = part;
     part.text = undefined;
-    if (text !== undefined) addDocuments(part, await decrypt(text, path), shown(path ?? "stdin"), budget, path);
+    if (text !== undefined)
+      addDocuments(part, await decrypt(text, path), shown(path ?? "stdin"), budget, path);
   }
 
   const given: { path: string; folder: boolean; parts: Part[] }[] = [];
@@ -87,7 +97,10 @@ export async function readInputs(
     }
     const inputs = joined(kept);
     // A render that failed prints nothing. Applying the other paths without it would prune its objects.
-    if (inputs.documents.length === 0 && (path === "-" || (folder && !parts.some((part) => isSource(part.path ?? "")))))
+    if (
+      inputs.documents.length === 0 &&
+      (path === "-" || (folder && !parts.some((part) => isSource(part.path ?? ""))))
+    )
       throw noManifests(path === "-" ? "stdin" : shown(path), inputs);
     read.push(inputs);
   }

@@ -16,7 +16,8 @@ export function namedBy(
     const names = resolve(file).split(sep);
     return patterns.some(
       (pattern) =>
-        pattern.length <= names.length && pattern.every((part, index) => matchesGlob(part, names[index] ?? "")),
+        pattern.length <= names.length &&
+        pattern.every((part, index) => matchesGlob(part, names[index] ?? "")),
     );
   };
 }

@@ -7,6 +7,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import type { Client } from "../../client/index.js";
 import type { WorkSetInput } from "../../client/worksets/methods.js";
 import { blobStream } from "../../hub/store/streams.js";
+import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
 import { CapabilitiesSchema } from "../../proto/gen/spokework/v1/variant_pb.js";
 import { decodeJson } from "../../shared/base/json.js";
 import { unpackBundle } from "../../shared/work/bundle.js";
@@ -112,6 +113,35 @@ test("each distinct input is rendered once, and the same input again renders and
     generation: 1,
   });
   expect([source.renders.length, await blobsWritten()]).toEqual([2, before]);
+});
+
+test("the same input again is not audited, unless it shows a Secret to someone who has not seen it", async () => {
+  const source = workloadSource("1", (_target, random) => [
+    { apiVersion: "v1", kind: "Secret", metadata: { name: "db" }, stringData: { word: random() } },
+  ]);
+  const input = workSet("audited", source);
+  // Listing waits for the entries that this replica is still writing.
+  const reads = async (): Promise<number> =>
+    (await client.connection.stub(AdminService).listAuditEntries({ name: "audited" })).entries.filter(
+      ({ action }) => action === "GetRenderInputs",
+    ).length;
+  const lastEntry = (): Promise<number> =>
+    withJetStream(fleet.env, async ({ streams }) => (await streams.info("spokework-audit")).state.last_seq);
+  const work = { name: "audited-work", cluster: "c0", from: source };
+  await client.apply(work);
+  await client.workSets.apply(input, { wait: true });
+  // The hub's own entry for the completed rollout may come between.
+  await eventually(async () => {
+    await reads();
+    const before = await lastEntry();
+    expect((await client.workSets.apply(input)).outcome).toBe("unchanged");
+    expect((await client.apply(work)).outcome).toBe("unchanged");
+    expect([await reads(), await lastEntry()]).toEqual([0, before]);
+  });
+
+  await other.workSets.apply(input);
+  await other.workSets.apply(input);
+  expect(await reads()).toBe(1);
 });
 
 test("overrides and placeholders apply after rendering, but not to text that was rendered", async () => {

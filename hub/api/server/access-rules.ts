@@ -80,7 +80,8 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
   },
   "spokework.v1.RenderService": {
     // A WorkSet's request names no cluster, so a limited operator is refused.
-    GetRenderInputs: auditedRead("editor", "cluster"),
+    // It is recorded only when it discloses a Secret.
+    GetRenderInputs: reads("editor", "cluster"),
     ReadRelease: auditedRead("editor", "cluster"),
   },
   "spokework.v1.IdentityService": {

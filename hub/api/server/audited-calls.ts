@@ -1,4 +1,6 @@
 import type { DescMethod } from "@bufbuild/protobuf";
+import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
+import type { Variants } from "../../../proto/gen/spokework/v1/variant_pb.js";
 import { WorkService } from "../../../proto/gen/spokework/v1/work_pb.js";
 import type { Audit, AuditChange } from "../../audit/audit-log.js";
 import type { CallContext, Service } from "../../model/call-context.js";
@@ -33,7 +35,11 @@ interface Reply {
   work?: { generation?: number };
   workSet?: { generation?: number };
   credential?: { claims?: { id: string; name: string; role: string } };
+  stored?: Variants[];
 }
+
+/** Pipelines repeat applies that change nothing, and their entries would push all others out. */
+const applies: DescMethod[] = [WorkService.method.applyWork, FleetService.method.applyWorkSet];
 
 function changeOf(
   method: DescMethod,
@@ -73,6 +79,11 @@ function changeOf(
 
 /** Records each change, each read of a cluster's objects and each disclosure of Secret values. */
 export function withAudit({ descriptor, handlers }: Service, audit: Audit): Service {
+  function learnsSecret({ caller }: CallContext, variants: readonly Variants[]): boolean {
+    const manifests = variants.flatMap((each) => each.manifests);
+    return audit.seenSecrets.add(caller.claims?.id ?? "", manifests);
+  }
+
   const wrapped = descriptor.methods.map((method) => {
     const handler = handlers[method.localName] as (request: Fields, context: CallContext) => unknown;
     const { audited } = accessRule(method);
@@ -81,9 +92,10 @@ export function withAudit({ descriptor, handlers }: Service, audit: Audit): Serv
       return audit.track(
         async (begin) => {
           context.willWrite = () => begin(changeOf(method, request, {}, context));
-          // Pipelines repeat applies that change nothing, and their entries would push all others out.
-          if (method !== WorkService.method.applyWork) context.willWrite();
-          return (await handler(request, context)) as Reply;
+          if (!applies.includes(method)) context.willWrite();
+          const reply = (await handler(request, context)) as Reply;
+          if (request.variants) learnsSecret(context, [request.variants as Variants]);
+          return reply;
         },
         (reply) => (reply.outcome === "unchanged" ? undefined : changeOf(method, request, reply, context)),
       );
@@ -93,7 +105,8 @@ export function withAudit({ descriptor, handlers }: Service, audit: Audit): Serv
       if (audited === "change" && !request.validateOnly) return change(request, context);
       if (audited === "read") await audit.record(changeOf(method, request, {}, context));
       const reply = (await handler(request, context)) as Reply;
-      if (request.showSecrets) await audit.record(changeOf(method, request, reply, context));
+      if (request.showSecrets || (reply.stored && learnsSecret(context, reply.stored)))
+        await audit.record(changeOf(method, request, reply, context));
       return reply;
     }
 

@@ -69,8 +69,8 @@ export function fleetService({ fleet, liveness, previews }: ServiceDeps): Servic
   }
 
   return service(FleetService, {
-    async applyWorkSet(request, { caller }) {
-      const result = await applyWorkSet(fleet, request, caller.name);
+    async applyWorkSet(request, { caller, willWrite }) {
+      const result = await applyWorkSet(fleet, request, caller.name, willWrite);
       return { ...result, workSet: fleet.view(request.name) ?? { name: request.name } };
     },
 

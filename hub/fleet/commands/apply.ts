@@ -55,6 +55,7 @@ interface Apply {
   revision: WorkSetRevision;
   comparison: Comparison;
   author: string;
+  willWrite?: () => void;
 }
 
 interface Applied {
@@ -131,7 +132,7 @@ async function tryApply(
   fleet: Fleet,
   spec: WorkSetSpec,
   given: VariantSet | undefined,
-  { request, revision: bare, author }: Omit<Apply, "comparison">,
+  { request, revision: bare, author, willWrite }: Omit<Apply, "comparison">,
 ): Promise<Applied | undefined> {
   const { state, workSets } = fleet;
   const { blobs } = state.store;
@@ -155,6 +156,7 @@ async function tryApply(
   const write = (): Promise<unknown> =>
     workSets.update(request.name, (record) => {
       applied = versionOf(record) === comparison.version ? applySetStep(state, record, apply) : undefined;
+      if (applied && applied.outcome !== "unchanged") willWrite?.();
       return applied?.record === record ? undefined : applied?.record;
     });
   const withVariants = (): Promise<unknown> => (variants ? variants.keep(blobs, write) : write());
@@ -166,6 +168,7 @@ export async function applyWorkSet(
   fleet: Fleet,
   request: ApplyWorkSetRequest,
   author: string,
+  willWrite?: () => void,
 ): Promise<{ outcome: string; warnings: string[]; rolledBackGeneration: number }> {
   const { name, signature } = request;
   const spec = await normalized(request.spec);
@@ -184,7 +187,7 @@ export async function applyWorkSet(
   const given = await givenVariants(fleet, name, spec, request.variants);
   let applied: Applied | undefined;
   // Each try that fails has lost to another write, so one of the writers always gets on.
-  while (!applied) applied = await tryApply(fleet, spec, given, { request, revision, author });
+  while (!applied) applied = await tryApply(fleet, spec, given, { request, revision, author, willWrite });
 
   const { record, outcome, rolledBackGeneration } = applied;
   const warnings = warningsOf(fleet.state, record, spec, renderer);
