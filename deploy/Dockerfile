@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t spokework:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t spokework:0.2.0 .
 FROM node:24-slim AS build
 WORKDIR /src
 COPY package.json package-lock.json ./

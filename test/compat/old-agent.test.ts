@@ -42,7 +42,10 @@ test("it is sent no generation with a hook, which runs once the agent is upgrade
     reason: "AgentTooOld",
     message: expect.stringContaining("0.2.0"),
   });
-  expect((await client.preview(work)).error?.cause.case).toBe("agentTooOld");
+  expect((await client.preview(work)).error?.cause).toMatchObject({
+    case: "agentTooOld",
+    value: { agentVersion: "0.1.0", neededVersion: "0.2.0" },
+  });
   await installation.reconciled("web");
   expect(installation.writes().slice(earlier)).toEqual([]);
 
