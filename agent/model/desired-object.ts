@@ -1,7 +1,7 @@
 import type { ConditionRule, FeedbackRule, WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ResourceError, ResourceMeta } from "../../proto/gen/spokework/v1/status_pb.js";
 import { matchesGlob } from "../../shared/base/glob.js";
-import { optionAnnotations as option } from "../../shared/work/annotations.js";
+import { fluxPrune, optionAnnotations as option } from "../../shared/work/annotations.js";
 import type { FieldRule } from "../fields/field-rules.js";
 import { type Address, describeObject, isDefinition, isNamespace, objectKey } from "../kube/address.js";
 import { invalid } from "../kube/api-error.js";
@@ -113,7 +113,8 @@ function optionsFor(
   const [rulesOnRepair, rulesOnChange] = fieldRules(spec, config, manifest, address);
   const kept = keptByAnnotation(annotations);
   const neverDeleted = manifest.isWorkNamespace || strategy === "ReadOnly" || orphanedBy(spec, address);
-  const { [option.actuationMode]: mode, ...written } = annotations;
+  // Flux's mark was no option in 0.1.0, and another digest would make an upgraded agent write the object.
+  const { [option.actuationMode]: mode, [fluxPrune]: _flux, ...written } = annotations;
   const manager = managerName(work, apply?.fieldManager);
   const force = switchOf(option.force, type === "Update" || apply?.force === true);
   return {

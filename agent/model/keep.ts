@@ -1,6 +1,6 @@
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { matchesGlob } from "../../shared/base/glob.js";
-import { argoOptions, helmPolicy, optionAnnotations } from "../../shared/work/annotations.js";
+import { argoOptions, fluxPrune, helmPolicy, optionAnnotations } from "../../shared/work/annotations.js";
 import type { Address } from "../kube/address.js";
 
 /** Whether an object outlives being dropped from its work, and its work's deletion. */
@@ -12,7 +12,10 @@ export interface Keep {
 export function keptByAnnotation(annotations: Readonly<Record<string, string>>): Keep {
   const says = (key: string): string[] =>
     (annotations[key] ?? "").split(",").map((word) => word.trim().toLowerCase());
-  const always = says(optionAnnotations.prune).includes("false") || says(helmPolicy).includes("keep");
+  const always =
+    says(optionAnnotations.prune).includes("false") ||
+    says(helmPolicy).includes("keep") ||
+    says(fluxPrune).includes("disabled");
   // Argo CD's "confirm" waits for a person, whom we cannot ask.
   const argo = (option: string): boolean =>
     says(argoOptions).some((word) => [`${option}=false`, `${option}=confirm`].includes(word));

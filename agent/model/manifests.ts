@@ -1,14 +1,8 @@
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
-import {
-  canonicalJson,
-  decodeJson,
-  isObject,
-  type JsonObject,
-  textAt,
-  valueAt,
-} from "../../shared/base/json.js";
-import { argoOptions, argoWave, helmPolicy, optionAnnotations } from "../../shared/work/annotations.js";
+import { canonicalJson, decodeJson, type JsonObject, textAt } from "../../shared/base/json.js";
+import { argoOptions, argoWave, fluxPrune, helmPolicy, optionAnnotations } from "../../shared/work/annotations.js";
 import { type Hook, hookOf, numberIn } from "../../shared/work/hooks.js";
+import { annotationsNamed } from "../../shared/work/read-annotations.js";
 import { type Address, isDefinition, isNamespace, splitApiVersion } from "../kube/address.js";
 import { shortDigest } from "../kube/digest.js";
 import { dropExportedFields } from "./exports-not-applied.js";
@@ -35,13 +29,10 @@ export interface Manifest extends Omit<Address, "resource"> {
 }
 
 const ownOptions: readonly string[] = Object.values(optionAnnotations);
-const noOptions = {};
+const allOptions = [...ownOptions, helmPolicy, argoOptions, fluxPrune];
 
 export function optionsOf(object: JsonObject): Readonly<Record<string, string>> {
-  const annotations = valueAt(object, "metadata", "annotations");
-  if (!isObject(annotations)) return noOptions;
-  const present = [...ownOptions, helmPolicy, argoOptions].filter((key) => key in annotations);
-  return Object.fromEntries(present.map((key) => [key, textAt(annotations, key)]));
+  return annotationsNamed(object, allOptions);
 }
 
 function contentDigest(object: JsonObject, bytes: Uint8Array, options: Manifest["options"]): string {

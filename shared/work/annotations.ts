@@ -11,6 +11,8 @@ export const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configu
 
 export const helmPolicy = "helm.sh/resource-policy";
 export const argoOptions = "argocd.argoproj.io/sync-options";
+/** Flux accepts it as a label too. */
+export const fluxPrune = "kustomize.toolkit.fluxcd.io/prune";
 export const argoWave = "argocd.argoproj.io/sync-wave";
 
 /** The annotations that make a manifest a hook. Each of the first two is a comma-separated list. */

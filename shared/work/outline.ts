@@ -1,17 +1,18 @@
 import { hash } from "node:crypto";
 import { create } from "@bufbuild/protobuf";
 import { type WorkSpec, WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
-import { decodeJson, encodeJson, isObject, textAt, valueAt } from "../base/json.js";
-import { argoOptions, helmPolicy, optionAnnotations } from "./annotations.js";
+import { decodeJson, encodeJson, textAt } from "../base/json.js";
+import { argoOptions, fluxPrune, helmPolicy, optionAnnotations } from "./annotations.js";
 import { specDigest } from "./bundle.js";
 import { objectNameOf } from "./object-name.js";
+import { annotationsNamed } from "./read-annotations.js";
 
 // An outline is a spec reduced to what decides whether a dropped object is orphaned or pruned: the objects'
 // names, a few annotations and a few options. The hub uses it only to pick candidates; the agent's rules
 // decide.
 
 const { prune, updateStrategy, actuationMode } = optionAnnotations;
-const keepAnnotations = [prune, updateStrategy, actuationMode, helmPolicy, argoOptions];
+const keepAnnotations = [prune, updateStrategy, actuationMode, helmPolicy, argoOptions, fluxPrune];
 
 interface Outlined {
   kind: string;
@@ -26,10 +27,7 @@ function outlineManifest(manifest: Uint8Array, defaultNamespace: string): Outlin
   const object = decodeJson(manifest);
   const apiVersion = textAt(object, "apiVersion");
   const { group, kind, namespace, name } = objectNameOf(object, defaultNamespace);
-  const all = valueAt(object, "metadata", "annotations");
-  const annotations = Object.fromEntries(
-    Object.entries(isObject(all) ? all : {}).filter(([key]) => keepAnnotations.includes(key)),
-  );
+  const annotations = annotationsNamed(object, keepAnnotations);
   return {
     kind,
     id: JSON.stringify([group, kind, name]),

@@ -31,6 +31,7 @@ const names = ["x", "y", "z"];
 const marks = [
   { "spokework.dev/prune": "false" },
   { "helm.sh/resource-policy": "keep" },
+  { "kustomize.toolkit.fluxcd.io/prune": "disabled" },
   { "argocd.argoproj.io/sync-options": "Prune=false" },
   { "argocd.argoproj.io/sync-options": "Delete=false" },
   { "spokework.dev/update-strategy": "ReadOnly" },

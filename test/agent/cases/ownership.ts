@@ -164,6 +164,7 @@ export function ownershipCases(env: () => TestEnvironment<"a">) {
     const marks: Record<string, any> = {
       ours: { "spokework.dev/prune": "false" },
       helm: { "helm.sh/resource-policy": "keep" },
+      flux: { "kustomize.toolkit.fluxcd.io/prune": "disabled" },
       prune: { "argocd.argoproj.io/sync-options": "Replace=true,Prune=false" },
       delete: { "argocd.argoproj.io/sync-options": "Delete=false" },
       none: {},
@@ -174,12 +175,14 @@ export function ownershipCases(env: () => TestEnvironment<"a">) {
       );
     const left = async (prefix: string) =>
       (await Promise.all(set(prefix).map(s.live))).filter(Boolean).map((live) => live.metadata.name);
-    await s.apply([...set("dropped"), ...set("last"), anchor]);
+    const labelled = { ...configMap("labelled"), metadata: { name: "labelled", labels: marks.flux } };
+    await s.apply([...set("dropped"), ...set("last"), anchor, labelled]);
     await s.edit(anchor, { metadata: { annotations: marks.helm } });
     await s.apply(set("last"));
     await s.remove();
-    expect(await left("dropped")).toEqual(["dropped-ours", "dropped-helm", "dropped-prune"]);
-    expect(await left("last")).toEqual(["last-ours", "last-helm", "last-delete"]);
+    expect(await left("dropped")).toEqual(["dropped-ours", "dropped-helm", "dropped-flux", "dropped-prune"]);
+    expect(await left("last")).toEqual(["last-ours", "last-helm", "last-flux", "last-delete"]);
+    expect(await s.live(labelled)).toBeDefined();
     expect(await s.live(anchor)).toBeDefined();
   });
 
