@@ -9,7 +9,7 @@ import type { Item } from "../model/item.js";
 import { holdsBack, isAt } from "../model/operation.js";
 import { findListed, type Resolved } from "../model/resolve.js";
 import type { Decision, Next, PlanInput } from "../plan/decision.js";
-import { isRepair } from "../plan/drift.js";
+import { isRepair, wasReplaced } from "../plan/drift.js";
 import { type HookPlan, planHooks, runsOf } from "../plan/hooks/plan-hooks.js";
 import type { HookItem } from "../plan/hooks/run-state.js";
 import { holdForHooks, waitingForHook } from "../plan/hooks/sequence.js";
@@ -54,7 +54,7 @@ export function planOperation(
   function holdWrite(item: Item): Next | undefined {
     if (input.deleting) return dependents ?? (isAt(operation, "new") ? notYet : undefined);
     // The generation before stays enforced, which means repairs and nothing new.
-    if (desired.waits && (!isRepair(item) || item.entry?.orphaning)) return notYet;
+    if (desired.waits && (!(isRepair(item) || wasReplaced(item)) || item.entry?.orphaning)) return notYet;
     return heldByHooks(item);
   }
 

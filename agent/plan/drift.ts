@@ -27,6 +27,11 @@ export function isRepair({ entry, desired }: Item): boolean {
   return desired !== undefined && hasManifest(entry, desired);
 }
 
+/** Whether someone has replaced the object to which this very manifest was last applied. */
+export function wasReplaced({ entry, desired }: Item): boolean {
+  return desired !== undefined && !entry?.lastApply && entry?.replacedDigest === desired.digest;
+}
+
 /** Whether the work's manager owns the fields that it owned after applying this manifest under these rules. */
 export function ownsAsApplied(
   entry: InventoryEntry | undefined,

@@ -67,6 +67,7 @@ function withLive(entry: InventoryEntry, item: Item, newNonce: () => string): In
     // A nonce proves one creation only: a copy of the object would carry it too.
     nonce: created ? newNonce() : entry.nonce,
     lastApply: undefined,
+    replacedDigest: entry.lastApply?.manifestDigest ?? entry.replacedDigest,
   };
 }
 

@@ -59,6 +59,18 @@ export function dependencyCases(env: Env): void {
     expect(await s.live(app("1"))).toMatchObject({ data: { version: "1" } });
   });
 
+  test("while a generation waits, an object that someone has replaced gets the enforced manifest", async () => {
+    const s = await scenario(env());
+    await s.apply([app("1")]);
+    await s.submit([app("2")], on(await s.sibling("missing")));
+    await s.reaches("Applied", "Unknown", "WaitingForDependency");
+    await env().client.pause(s.ref, wait);
+    await s.erase(app("1"));
+    await s.create(configMap("app", { other: "value" }));
+    await env().client.resume(s.ref, wait);
+    await s.appears(app("1"), { data: { version: "1", other: "value" } });
+  });
+
   test("it waits for the generation that the same apply stores, and works are deleted in reverse", async () => {
     const s = await scenario(env());
     const base = await s.sibling("base");
