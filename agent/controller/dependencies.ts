@@ -1,5 +1,8 @@
+import type { Condition } from "../../proto/gen/spokework/v1/status_pb.js";
 import { backoffMs, sleep } from "../../shared/base/backoff.js";
+import { isTrue } from "../../shared/work/condition.js";
 import { dependenciesIn, dependencyPath } from "../../shared/work/dependencies.js";
+import { isFinalType } from "../../shared/work/resource-error.js";
 import { sameStamp } from "../../shared/work/stamp.js";
 import { nameSome } from "../model/name-some.js";
 import type { Next } from "../plan/decision.js";
@@ -29,9 +32,25 @@ function whyNotReady(work: Work | undefined): string | undefined {
     : "is not Ready";
 }
 
-/** Notes whether the work is Ready at its newest generation, and tells the works that wait for that. */
-export function noteReady(context: Context, { name, desired, observed }: Work, ready: boolean): void {
-  const readyAt = ready ? desired.newestHead.specStamp : undefined;
+/** Which of the newest generation's dependencies are not Ready, and why. Empty if all are. */
+export function unreadyDependencies(works: Works, work: Work): string {
+  return nameSome(
+    dependenciesOf(work).flatMap((name) => {
+      const why = whyNotReady(works.get(name));
+      return why ? `the work ${name} ${why}` : [];
+    }),
+  );
+}
+
+/** Notes whether the newest generation is Ready or has failed, and tells the works that wait for it. */
+export function noteOutcome(
+  context: Context,
+  { name, desired, observed }: Work,
+  conditions: readonly Condition[] = [],
+): void {
+  observed.hasFailed =
+    !desired.refusedSpec && conditions.some(({ reason }) => reason === "Failed" || isFinalType(reason));
+  const readyAt = isTrue(conditions, "Ready") ? desired.newestHead.specStamp : undefined;
   if (readyAt === observed.readyAt) return;
   observed.readyAt = readyAt;
   for (const dependent of dependentsOf(context.works, name))
@@ -73,11 +92,8 @@ async function askForNewer(context: Context, work: Work): Promise<void> {
 /** What a new generation waits for among its dependencies. Nothing once it may start. */
 export function awaitDependencies(context: Context, work: Work): Next | undefined {
   const reason = "WaitingForDependency";
-  const unready = dependenciesOf(work).flatMap((name) => {
-    const why = whyNotReady(context.works.get(name));
-    return why ? `the work ${name} ${why}` : [];
-  });
-  if (unready.length > 0) return { is: "waiting", reason, message: nameSome(unready) };
+  const unready = unreadyDependencies(context.works, work);
+  if (unready) return { is: "waiting", reason, message: unready };
 
   const check = work.observed.dependencyCheck;
   if (check.state === "answered") return undefined;

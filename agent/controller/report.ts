@@ -7,7 +7,7 @@ import { pauseOf } from "../plan/pause-and-windows.js";
 import type { Work } from "../state/work.js";
 import { buildReport } from "../status/report.js";
 import type { Context } from "./context.js";
-import { noteReady, wakeDependencies } from "./dependencies.js";
+import { noteOutcome, wakeDependencies } from "./dependencies.js";
 import { finishDeletion, retire } from "./finish-deletion.js";
 import type { WorkPlan } from "./plan-work.js";
 import { retireReleases } from "./retire-releases.js";
@@ -56,7 +56,7 @@ export async function report(context: Context, work: Work, plan: WorkPlan): Prom
     return false;
   }
   work.attempts.noteFailing(decisions.filter(({ next }) => next.is === "failed").length);
-  noteReady(context, work, isTrue(built.status?.conditions, "Ready"));
+  noteOutcome(context, work, built.status?.conditions);
   context.reporter.report(built);
   return true;
 }

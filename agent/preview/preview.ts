@@ -9,6 +9,7 @@ import { specDigest, unpackBundle } from "../../shared/work/bundle.js";
 import { limits } from "../../shared/work/limits.js";
 import { accessFor } from "../controller/cluster-access.js";
 import type { Context } from "../controller/context.js";
+import { unreadyDependencies } from "../controller/dependencies.js";
 import { gatherItems, type Seen } from "../controller/items.js";
 import { planInput } from "../controller/plan-work.js";
 import { requestsPerWork } from "../execute/gate.js";
@@ -25,7 +26,7 @@ import { type DryRun, dryRun, dryRunRecreate } from "./dry-run.js";
 import { hookChanges, startDraft } from "./hooks.js";
 import { withPrerequisites } from "./prerequisites.js";
 import { readLive } from "./read-live.js";
-import { withWaits } from "./waits.js";
+import { withDependencyWait, withWaits } from "./waits.js";
 
 /** A throwaway copy of the work that has accepted the generation. Nothing of it is stored or seen by other works. */
 async function draftOf(context: Context, name: string, generation: Generation): Promise<Work> {
@@ -36,11 +37,11 @@ async function draftOf(context: Context, name: string, generation: Generation): 
     name,
     digest: specDigest(generation.spec),
     markKey: state.head?.markKey,
+    replacesFailure: work?.observed.hasFailed,
   });
   draft.desired.accept(head, generation, { hasObjects: draft.inventory.hasWritten(), stateLost: false });
   if (generation.spec.adopt) adoptRestored(draft.inventory);
   draft.observed.setResolved(await resolveSpec(context, name, generation.spec));
-  await startDraft(context, draft);
   return draft;
 }
 
@@ -76,6 +77,8 @@ function toPreview(all: readonly Previewed[]): Preview {
 export async function preview(context: Context, name: string, bundle: Uint8Array): Promise<Preview> {
   const stored = context.works.get(name)?.inventory.entries;
   const draft = await draftOf(context, name, { spec: unpackBundle(bundle), bundle });
+  const unready = draft.desired.operation?.awaitsDependencies ? unreadyDependencies(context.works, draft) : "";
+  await startDraft(context, draft);
   // The gate stays shut, so only reads and dry runs can pass it.
   const access = { ...accessFor(context, name, draft.desired.spec, () => false), dryRun: true };
   const seen = await readLive(access, draft);
@@ -110,5 +113,5 @@ export async function preview(context: Context, name: string, bundle: Uint8Array
 
   // Each dry run has seen the cluster as it is now. In an apply, the objects of a generation also meet each other.
   previewed = await withBlockersGone(run, withPrerequisites(previewed));
-  return toPreview([...withWaits(previewed, input), ...hookChanges(draft)]);
+  return toPreview(withDependencyWait([...withWaits(previewed, input), ...hookChanges(draft)], unready));
 }

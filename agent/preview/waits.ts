@@ -60,12 +60,15 @@ const behindSharedResource: WaitRule = (all, input) => {
   };
 };
 
+function withNote(change: Change, note: string): Change {
+  return { ...change, note: [change.note, note].filter(Boolean).join("; ") };
+}
+
 const paused: WaitRule =
   (_all, { hold }) =>
   ({ item, change }) => {
     const pause = hold && hold.reason !== "Starting" ? hold : objectPause(item);
-    const notes = [change.note, `it would wait: ${pause?.message}`];
-    return pause && { ...change, note: notes.filter(Boolean).join("; ") };
+    return pause && withNote(change, `it would wait: ${pause.message}`);
   };
 
 const rules = [behindFailure, inUseByPods, behindSharedResource, paused];
@@ -77,4 +80,14 @@ export function withWaits(all: readonly Previewed[], input: PlanInput): readonly
       each.change.action === "unchanged" ? each : { ...each, change: noted(each) ?? each.change },
     );
   }, all);
+}
+
+/** `unready` names the dependencies that are not Ready, if any. Only repairs go ahead of them. */
+export function withDependencyWait(all: readonly Previewed[], unready: string): readonly Previewed[] {
+  if (!unready) return all;
+  return all.map((each) =>
+    each.change.action === "unchanged" || isRepair(each.item)
+      ? each
+      : { ...each, change: withNote(each.change, `it would wait for a dependency: ${unready}`) },
+  );
 }

@@ -25,6 +25,8 @@ export class ObservedState {
   waiting?: Resolved;
   /** The spec write that the last report found Ready. */
   readyAt?: Stamp;
+  /** The last report showed a failure that waiting cannot end. */
+  hasFailed = false;
   dependencyCheck: DependencyCheck = { state: "unasked", pending: [] };
   /** By key, the results of each object's rules. */
   readonly observations = new Map<string, Observation>();

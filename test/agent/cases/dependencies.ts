@@ -41,6 +41,11 @@ export function dependencyCases(env: Env): void {
   test("a new generation waits for its dependency, but a repair, a rollback and a failure's successor do not", async () => {
     const s = await scenario(env());
     const base = await s.sibling("base");
+    const notes = async (version: string) =>
+      (await env().client.preview(s.input([app(version)], on(base)))).changes.map(({ note }) => note);
+    expect(await notes("1")).toEqual([
+      `it would wait for a dependency: the work ${base.name} is not on this cluster`,
+    ]);
     await s.submit([app("1")], on(base));
     expect((await s.reaches("Applied", "Unknown", "WaitingForDependency")).message).toContain(base.name);
     expect(await s.live(app("1"))).toBeUndefined();
@@ -50,7 +55,9 @@ export function dependencyCases(env: Env): void {
     await s.fails(app(""), "Invalid");
 
     await base.apply([gatedJob("base", "never")]);
+    expect(await notes("3")).toEqual([""]);
     await s.apply([app("3")], on(base));
+    expect(await notes("4")).toEqual([expect.stringContaining(`${base.name} is not Ready`)]);
     await s.submit([app("4")], on(base));
     await s.reaches("Applied", "Unknown", "WaitingForDependency");
     await s.erase(app("3"));
