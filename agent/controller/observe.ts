@@ -11,6 +11,7 @@ import type { Context } from "./context.js";
 import { hookRunsOf, prerequisitesOf } from "./hook-items.js";
 import { droppedBy, gatherItems, wantedBy } from "./items.js";
 import { recordHookOutcomes } from "./observe-hooks.js";
+import { mayNeedReinstall, reinstallIfGone } from "./rebuilt-cluster.js";
 
 const unseen: LiveState = { live: undefined };
 const rulesAtOnce = 8;
@@ -112,6 +113,7 @@ async function evaluateChanged(
 /** All that is known of each object now, from the watches. It holds only if the desired state has kept its version. */
 export async function observe(context: Context, work: Work): Promise<Item[] | undefined> {
   const { desired, observed } = work;
+  if (mayNeedReinstall(context, work)) await reinstallIfGone(context, work);
   const { version } = desired;
   await resolve(context, work);
   if (desired.version === version) await watch(context, work);

@@ -83,6 +83,13 @@ function operationFor(held: Held, head: WorkHead, spec: WorkSpec): Operation | u
   return { ...begin(held, head, type), content, skipsHooks, awaitsDependencies: mayWait };
 }
 
+/** The operation on a rebuilt cluster. Its id is new, so that no record from the old cluster counts for it. */
+export function reinstallOperation(head: WorkHead, spec: WorkSpec, cluster: string): Operation | undefined {
+  const nothing: Held = { head: { ...head, digest: "" }, hasObjects: false, stateLost: false };
+  const operation = operationFor(nothing, head, spec);
+  return operation && { ...operation, id: shortDigest(`${operation.id} ${cluster}`).slice(0, 8) };
+}
+
 function deletionFor(held: Held, head: WorkHead, spec: WorkSpec | undefined): Operation | undefined {
   // A deletion that an older agent began goes on without hooks.
   if (held.deletion || held.head.tombstone) return held.deletion;

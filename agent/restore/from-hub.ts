@@ -78,14 +78,14 @@ function pausedBefore({ pause, pauseStamp }: WorkHead | ClusterPolicy, stamp: St
  */
 export function assumeUnreportedRuns(
   { ledger }: Context,
-  { desired, inventory }: Work,
+  { desired, inventory, observed }: Work,
   formerEndedAt: number,
 ): void {
   const { specStamp, sync } = desired.head;
   const wasPaused = [desired.head, ledger.policy].some((gate) => gate && pausedBefore(gate, specStamp));
   if (wasPaused || stampTime(specStamp) > formerEndedAt) return;
   inventory.once.loseHistory();
-  if (desired.operation) desired.advance({ ...desired.operation, uncertain: true });
+  if (desired.operation && !observed.reinstalled) desired.advance({ ...desired.operation, uncertain: true });
   if (sync?.rerun && stampTime(sync.stamp) <= formerEndedAt) inventory.once.finishRerun(sync.stamp);
   desired.startOver();
 }

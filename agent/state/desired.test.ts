@@ -80,6 +80,24 @@ test.each<[string, (work: Work) => Promise<unknown>, string]>([
     },
     "install new waits",
   ],
+  [
+    "an upgrade and then a rebuilt cluster",
+    async (w) => {
+      await write(w, [map("b"), hook], { dependsOn });
+      reach(w, "apply");
+      w.desired.reinstall("new");
+      expect(w.desired.enforced).toBeUndefined();
+    },
+    "install new awaits waits",
+  ],
+  [
+    "a deletion on a rebuilt cluster",
+    async (w) => {
+      await write(w, [map("a"), hook], {}, { tombstone: {} });
+      w.desired.reinstall("new");
+    },
+    "delete done",
+  ],
 ])("after an install, %s", async (_name, writes, expected) => {
   const work = createWork("w");
   await write(work, [map("a"), hook]);

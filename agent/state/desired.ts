@@ -7,7 +7,7 @@ import type { ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { extended } from "../../shared/base/extended.js";
 import { sameStamp, supersedes } from "../../shared/work/stamp.js";
 import type { Generation, Generations } from "../model/generation.js";
-import { holdsBack, nextOperations, type Operations } from "../model/operation.js";
+import { holdsBack, nextOperations, type Operations, reinstallOperation } from "../model/operation.js";
 import type { WriteAhead } from "./write-ahead.js";
 
 /** An apply, a rollback or a delete, as the hub delivered it. */
@@ -138,6 +138,20 @@ export class DesiredState {
     else {
       this.operations = { operation };
       if (this.waiting) this.#hold(this.waiting);
+    }
+    this.#changed();
+  }
+
+  /** On a rebuilt cluster: nothing has been enforced here, so a generation is an install and a deletion has no hooks. */
+  reinstall(cluster: string): void {
+    const { head, newest } = this;
+    const { deletion } = this.operations;
+    if (head.tombstone) this.operations = { deletion: deletion && { ...deletion, stage: "done" } };
+    else if (newest) {
+      this.operations = { operation: reinstallOperation(head, newest.spec, cluster) };
+      this.enforced = undefined;
+      this.enforcedDigest = undefined;
+      this.#hold(newest);
     }
     this.#changed();
   }

@@ -27,6 +27,8 @@ export class ObservedState {
   readyAt?: Stamp;
   /** The last report showed a failure that waiting cannot end. */
   hasFailed = false;
+  /** This process has found the cluster rebuilt, and has begun the work's operation. */
+  reinstalled = false;
   dependencyCheck: DependencyCheck = { state: "unasked", pending: [] };
   /** By key, the results of each object's rules. */
   readonly observations = new Map<string, Observation>();

@@ -34,7 +34,7 @@ export function memoryOf({ desired, inventory }: Work): WorkMemory {
     appliedOnce: [...records.values()],
     released: [...inventory.released],
     relisted: { ...inventory.relisted },
-    clusterUids: records.size > 0 ? clusterUids : [],
+    clusterUids: records.size > 0 || desired.operations.operation ? clusterUids : [],
     ...desired.operations,
   };
 }

@@ -10,6 +10,7 @@ import { type TestCluster, testCluster } from "../support/control-plane.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
 import { cloneControlPlane, copyEtcd, restoreEtcd } from "../support/etcd-copy.js";
 import { eventually } from "../support/eventually.js";
+import { helm } from "../support/hooks.js";
 import { annotated, configMap, finished, inNamespace, job, once, secret } from "../support/objects.js";
 import { pathOf, restartAgent, type Scenario, scenario } from "../support/scenario.js";
 import { startSilentServer } from "../support/tcp.js";
@@ -303,13 +304,26 @@ describe("another cluster under the same name", () => {
     await eventually(async () => (await cloneOf()) === undefined);
   });
 
-  test("on a rebuilt cluster, what ran once is uncertain until a rerun", async () => {
+  test("a rebuilt cluster is a new install, where what ran once is uncertain until a rerun", async () => {
     const s = await scenario(env);
+    const [hooked, restored, staged] = [await s.sibling("hooked"), await s.sibling("restored"), await s.sibling("staged")];
     await s.apply([configMap("m"), migration]);
     await finish(s);
+    const [init, key, gate] = [helm(job("init"), "pre-install"), helm(configMap("key"), "pre-install"), job("gate")];
+    const late = annotated(configMap("late"), { "spokework.dev/wave": "1" });
+    await hooked.submit([init, configMap("app")]);
+    await staged.submit([gate, late]);
+    for (const each of [init, gate]) {
+      await s.appears(each);
+      await s.setStatus(each, finished("Complete"));
+    }
+    await Promise.all([hooked, staged].map((each) => each.reaches("Ready", "True")));
+    await hooked.apply([init, configMap("app", { key: "new" })]);
+    for (const version of ["1", "2"]) await restored.apply([key, configMap("data", { version })]);
     await Promise.all(["agent-a", "apiserver-a"].map((name) => env.hold(name, "SIGKILL")));
     const rebuilt = testCluster(await startControlPlane(env.site, "rebuilt", { disposable: true }));
     await rebuilt.request("POST", "/api/v1/namespaces", { metadata: { name: s.namespace } });
+    await rebuilt.request("POST", `/api/v1/namespaces/${s.namespace}/configmaps`, configMap("data", { version: "2" }));
     const { token } = await env.client.connection.stub(IdentityService).createToken({ cluster: "a" });
     await startAgentOn("agent-rebuilt", rebuilt, "--token", token);
     const exists = async (object: any) =>
@@ -321,6 +335,16 @@ describe("another cluster under the same name", () => {
     expect([await exists(migration), await cloneOf()]).toEqual([false, undefined]);
     await env.client.sync(s.ref, { rerun: true, wait: true });
     expect(await exists(migration)).toBe(true);
+
+    await hooked.reaches("Applied", "Unknown", "WaitingForHook");
+    await staged.waits(late, "WaitingForWave");
+    await eventually(() => exists(init));
+    expect([await exists(configMap("app")), await exists(late)]).toEqual([false, false]);
+    await rebuilt.request("PATCH", `${pathOf(init, s.namespace)}/status`, { status: finished("Complete") });
+    await eventually(() => exists(configMap("app")));
+    // Something of this work was put back from a backup, so it is no new install.
+    await restored.reconcile();
+    expect(await exists(key)).toBe(false);
   });
 
   test("a revocation and a new token move the name to a cluster that was refused as a clone", async () => {
