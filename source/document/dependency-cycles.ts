@@ -1,4 +1,6 @@
+import { create } from "@bufbuild/protobuf";
 import type { ApplyWorkSetRequest } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import { PlannedDependenciesSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ApplyWorkRequest } from "../../proto/gen/spokework/v1/work_pb.js";
 import { dependenciesIn, refuseCycle } from "../../shared/work/dependencies.js";
 
@@ -17,5 +19,28 @@ export function refuseCyclesWithin(
       ...here.map(({ name, spec }) => [name, dependenciesIn(spec)] as const),
     ]);
     for (const name of graph.keys()) refuseCycle(name, cluster, (work) => graph.get(work) ?? []);
+  }
+}
+
+/** Adds to each request what the input says of the works that it depends on, directly or through others. */
+export function addPlannedDependencies(
+  works: readonly ApplyWorkRequest[],
+  workSets: readonly ApplyWorkSetRequest[],
+): void {
+  const documents = [
+    ...works.map((request) => ({ request, cluster: request.cluster, spec: request.spec })),
+    ...workSets.map((request) => ({ request, cluster: "", spec: request.spec?.template })),
+  ];
+  const planned = documents.map(({ request: { name }, cluster, spec }) =>
+    create(PlannedDependenciesSchema, { cluster, name, dependsOn: dependenciesIn(spec) }),
+  );
+  for (const { request, cluster, spec } of documents) {
+    const reached = new Set(dependenciesIn(spec));
+    for (const name of reached)
+      for (const each of planned) {
+        if (each.name !== name || (cluster && each.cluster && each.cluster !== cluster)) continue;
+        request.plannedDependencies.push(each);
+        for (const next of each.dependsOn) reached.add(next);
+      }
   }
 }

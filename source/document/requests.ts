@@ -28,7 +28,7 @@ import { normalizeSpec } from "../../shared/validation/normalize-spec.js";
 import { validateMessage } from "../../shared/validation/proto-options.js";
 import { normalizeWorkSetSpec } from "../../shared/workset/normalize.js";
 import { type Document, withoutLists } from "../manifest/lists.js";
-import { refuseCyclesWithin } from "./dependency-cycles.js";
+import { addPlannedDependencies, refuseCyclesWithin } from "./dependency-cycles.js";
 import { agreed, type DocumentFlags, labelsWithFlags, specWithFlags } from "./flags.js";
 import { fromOf, type PlacedFrom } from "./from.js";
 import { type Kind, kindOf, type Metadata, readMetadata } from "./kinds.js";
@@ -145,6 +145,7 @@ export async function toRequests(
   }
   refuseIdleFlags(requests, flags);
   refuseCyclesWithin(requests.works, requests.workSets);
+  addPlannedDependencies(requests.works, requests.workSets);
   return requests;
 }
 

@@ -74,7 +74,7 @@ export function workService({ state, fleet, previews, holds }: ServiceDeps): Ser
       function step(input: StepInput): WorkRecord | undefined {
         requireUnowned(input);
         requireGeneration(input, request.expectedGeneration);
-        refuseCycleOn(fleet, requireCluster(state, cluster), name, request.spec);
+        refuseCycleOn(fleet, requireCluster(state, cluster), name, request.spec, request.plannedDependencies);
         const next = applyStep(input, {
           content,
           labels,

@@ -183,7 +183,7 @@ export async function applyWorkSet(
   }
 
   await fleet.state.store.catchUp();
-  refuseCycles(fleet, name, spec.clusterSelector, spec.template);
+  refuseCycles(fleet, name, spec.clusterSelector, spec.template, request.plannedDependencies);
   const given = await givenVariants(fleet, name, spec, request.variants);
   let applied: Applied | undefined;
   // Each try that fails has lost to another write, so one of the writers always gets on.

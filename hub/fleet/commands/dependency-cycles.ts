@@ -1,4 +1,4 @@
-import type { LabelSelector, WorkSpec } from "../../../proto/gen/spokework/v1/spec_pb.js";
+import type { LabelSelector, PlannedDependencies, WorkSpec } from "../../../proto/gen/spokework/v1/spec_pb.js";
 import { dependenciesIn, refuseCycle } from "../../../shared/work/dependencies.js";
 import { type ClusterEntry, isSelected } from "../../index/entries.js";
 import type { Fleet } from "../controller/controller.js";
@@ -19,9 +19,11 @@ export function refuseCycleOn(
   cluster: ClusterEntry,
   name: string,
   spec: WorkSpec | undefined,
+  planned: readonly PlannedDependencies[],
 ): void {
-  const own = dependenciesIn(spec);
-  refuseCycle(name, cluster.name, (work) => (work === name ? own : storedDependencies(fleet, cluster, work)));
+  const here = planned.filter((each) => each.cluster === "" || each.cluster === cluster.name);
+  const given = new Map(here.map((each) => [each.name, each.dependsOn])).set(name, dependenciesIn(spec));
+  refuseCycle(name, cluster.name, (work) => given.get(work) ?? storedDependencies(fleet, cluster, work));
 }
 
 /** The same for a WorkSet, on every cluster that it selects. */
@@ -30,9 +32,10 @@ export function refuseCycles(
   name: string,
   selector: LabelSelector | undefined,
   template: WorkSpec | undefined,
+  planned: readonly PlannedDependencies[],
 ): void {
   if (!template?.dependsOn.length) return;
   refuseCycle(name, "", (work) => (work === name ? dependenciesIn(template) : []));
   for (const cluster of fleet.state.index.sortedClusters())
-    if (isSelected(cluster, selector)) refuseCycleOn(fleet, cluster, name, template);
+    if (isSelected(cluster, selector)) refuseCycleOn(fleet, cluster, name, template, planned);
 }

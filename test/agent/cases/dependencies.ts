@@ -114,6 +114,21 @@ export function dependencyCases(env: Env): void {
     expect((await apply(workSet(c, [app("")], on(a)))).stderr).toContain(path);
   });
 
+  test("one apply can turn a dependency round, between works or WorkSets", async () => {
+    for (const kind of [document, workSet]) {
+      const a = await scenario(env());
+      const b = await a.sibling("b");
+      const version = (name: string, value: string) => [configMap(name, { version: value })];
+      await apply(kind(a, version("a", "1"), on(b)), kind(b, version("b", "1")));
+      await a.appears(configMap("a"));
+      const writes = writeLog(env, a);
+      expect(await apply(kind(b, version("b", "2"), on(a)), kind(a, version("a", "2")))).toMatchObject({ code: 0 });
+      await eventually(async () => (await b.live(configMap("b"))).data.version === "2");
+      await b.reaches("Ready", "True");
+      expect(writes()).toEqual(["+b", "+a", "~a", "~b"]);
+    }
+  });
+
   test("waiting for a dependency's WorkSet uses up no deadline, and a failed hook halts the rollout", async () => {
     const s = await scenario(env());
     const base = await s.sibling("base");
