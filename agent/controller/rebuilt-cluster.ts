@@ -35,7 +35,7 @@ async function areAllAbsent({ gate }: Context, objects: readonly ResourceMeta[])
   const errors = results.flatMap((result) => (result.is === "failed" ? result.error : []));
   const passing = errors.find(({ cause }) => cause.case === "unavailable");
   if (passing) throw new SpokeworkError("Unavailable", passing.message);
-  return errors.every(({ cause }) => cause.case === "kindNotServed" || cause.case === "namespaceNotFound");
+  return errors.every(({ cause }) => cause.case === "kindNotServed" || cause.case === "namespaceUnavailable");
 }
 
 /** Starts the work as on a new cluster, with its dependencies, install hooks and waves, if nothing of it is here. */

@@ -1,6 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import type { ApplyWorkSetRequest } from "../../proto/gen/spokework/v1/fleet_pb.js";
-import { PlannedDependenciesSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
+import { type PlannedDependencies, PlannedDependenciesSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ApplyWorkRequest } from "../../proto/gen/spokework/v1/work_pb.js";
 import { dependenciesIn, refuseCycle } from "../../shared/work/dependencies.js";
 
@@ -31,14 +31,16 @@ export function addPlannedDependencies(
     ...works.map((request) => ({ request, cluster: request.cluster, spec: request.spec })),
     ...workSets.map((request) => ({ request, cluster: "", spec: request.spec?.template })),
   ];
-  const planned = documents.map(({ request: { name }, cluster, spec }) =>
-    create(PlannedDependenciesSchema, { cluster, name, dependsOn: dependenciesIn(spec) }),
-  );
+  const byName = new Map<string, PlannedDependencies[]>();
+  for (const { request: { name }, cluster, spec } of documents) {
+    const planned = create(PlannedDependenciesSchema, { cluster, name, dependsOn: dependenciesIn(spec) });
+    byName.set(name, [...(byName.get(name) ?? []), planned]);
+  }
   for (const { request, cluster, spec } of documents) {
     const reached = new Set(dependenciesIn(spec));
     for (const name of reached)
-      for (const each of planned) {
-        if (each.name !== name || (cluster && each.cluster && each.cluster !== cluster)) continue;
+      for (const each of byName.get(name) ?? []) {
+        if (cluster && each.cluster && each.cluster !== cluster) continue;
         request.plannedDependencies.push(each);
         for (const next of each.dependsOn) reached.add(next);
       }

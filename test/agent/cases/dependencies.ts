@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { eventually } from "../../support/eventually.js";
 import { type Env, failingJob, gatedJob, helm, writeLog } from "../../support/hooks.js";
 import { configMap } from "../../support/objects.js";
@@ -129,6 +129,15 @@ export function dependencyCases(env: Env): void {
     }
   });
 
+  test("deleting a WorkSet can skip its delete hooks", async () => {
+    const s = await scenario(env());
+    const writes = writeLog(env, s);
+    await apply(workSet(s, [app("1"), helm(failingJob("backup"), "pre-delete")]));
+    await s.appears(app("1"));
+    expect(await env().cli(["delete", "workset", s.name, "--skip-hooks", "--wait"])).toMatchObject({ code: 0 });
+    expect(writes()).toEqual(["+app", "-app"]);
+  });
+
   test("waiting for a dependency's WorkSet uses up no deadline, and a failed hook halts the rollout", async () => {
     const s = await scenario(env());
     const base = await s.sibling("base");
@@ -176,5 +185,21 @@ export function dependencyCases(env: Env): void {
       "+rollback",
       "+upgrade",
     ]);
+  });
+}
+
+/** These stop the hub, so they run alone. */
+export function offlineDependencyCases(env: Env): void {
+  test("the agent starts a generation once its dependency is Ready, also without the hub", async () => {
+    const s = await scenario(env());
+    const base = await s.sibling("base");
+    await base.apply([gatedJob("base", "open")]);
+    await s.submit([app("1")], on(base));
+    await s.reaches("Applied", "Unknown", "WaitingForDependency");
+    await env().hold("hub", "SIGKILL");
+    onTestFinished(() => env().release("hub"));
+    expect(await s.live(app("1"))).toBeUndefined();
+    await s.create(configMap("open"));
+    await s.appears(app("1"));
   });
 }

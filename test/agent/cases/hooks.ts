@@ -70,6 +70,33 @@ export function hookCases(env: Env): void {
     expect(writes()).toEqual([...around("delete", "-app"), "-z-migrate"]);
   });
 
+  test("a certificate's Jobs may vanish as they finish, and their account is made anew for each phase", async () => {
+    const s = await scenario(env());
+    const writes = writeLog(env, s);
+    const cleanUp = policy("before-hook-creation,hook-succeeded");
+    const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "cert" } };
+    const task = (name: string, events: string) => {
+      const brief: any = job(name, "certgen:1", { ttlSecondsAfterFinished: 0 });
+      brief.spec.template.spec.serviceAccountName = "cert";
+      return helm(brief, events, cleanUp);
+    };
+    const hooks = [
+      task("cert-patch", "post-install,post-upgrade"),
+      task("cert-create", "pre-install,pre-upgrade"),
+      helm(account, "pre-install,pre-upgrade,post-install,post-upgrade", cleanUp),
+    ];
+    for (const [version, write] of Object.entries({ 1: "+app", 2: "~app" })) {
+      await s.apply([...hooks, app(version)]);
+      await s.reaches("Ready", "True");
+      await Promise.all(hooks.map(s.vanishes));
+      // The agent and the TTL race to delete a Job.
+      const ordered = writes().filter((each) => !each.startsWith("-cert-"));
+      expect(ordered).toEqual(["+cert", "+cert-create", "-cert", write, "+cert", "+cert-patch", "-cert"]);
+    }
+    await s.remove();
+    expect(writes()).toEqual(["-app"]);
+  });
+
   test("a repair, a resume, an unchanged apply and a change of options run no hook, and a pause holds one", async () => {
     const s = await scenario(env());
     const writes = writeLog(env, s);
