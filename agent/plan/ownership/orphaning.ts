@@ -1,3 +1,6 @@
+import { textAt } from "../../../shared/base/json.js";
+import { hookOf } from "../../../shared/work/hooks.js";
+import { oneOf } from "../../kube/kinds.js";
 import type { LiveObject } from "../../live/live-object.js";
 import type { Item } from "../../model/item.js";
 import { type Keep, keptByAnnotation, orphanedBy } from "../../model/keep.js";
@@ -17,9 +20,21 @@ function orphanedByWork({ address }: Item, { deleting, spec }: PlanInput): boole
   return deleting?.orphan === true || orphanedBy(spec, address);
 }
 
+const holdsValues = oneOf("/Secret", "/ConfigMap");
+const isLastingHelmHook = perVersion((object) => {
+  const hook = hookOf(object);
+  const passing = hook?.deletePolicies.includes("hook-succeeded") || textAt(object, "metadata", "generateName");
+  return hook?.tool === "Helm" && !passing;
+});
+
+/** Helm never prunes a hook, and charts rely on that: they render a generated password only while it is missing. */
+function outlivesItsHook({ address }: Item, live: LiveObject, { deleting }: PlanInput): boolean {
+  return !deleting && holdsValues(address) && isLastingHelmHook(live);
+}
+
 /** Whether the work leaves a dropped object as it is, rather than wanting it, or its own fields on it, gone. */
 export function isOrphaned(item: Item, live: LiveObject, input: PlanInput): boolean {
-  return orphanedByWork(item, input) || isKept(item, live, occasionOf(input));
+  return orphanedByWork(item, input) || isKept(item, live, occasionOf(input)) || outlivesItsHook(item, live, input);
 }
 
 /** The same for an object that is gone, which a restore may bring back. */

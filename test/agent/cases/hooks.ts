@@ -262,6 +262,17 @@ export function hookCases(env: Env): void {
     expect((await s.live(claim)).metadata.deletionTimestamp).toBeUndefined();
   });
 
+  test("a dropped Helm hook's Secret stays, as under Helm, and any other hook's object is pruned", async () => {
+    const s = await scenario(env());
+    const password = helm(secret("password", { stringData: { password: "generated" } }), "pre-install");
+    const others = [helm(job("init"), "pre-install"), own(secret("own", {}), "pre-apply")];
+    await s.apply([password, ...others, app("1")]);
+    const { data, metadata } = await s.live(password);
+    await s.apply([app("2")]);
+    await Promise.all(others.map(s.vanishes));
+    expect(await s.live(password)).toMatchObject({ data, metadata: { uid: metadata.uid } });
+  });
+
   test("another's Job is never replaced, until --adopt takes the release and its hooks over as an upgrade", async () => {
     const s = await scenario(env());
     const [migrate, install] = [
