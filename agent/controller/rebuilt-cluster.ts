@@ -17,7 +17,11 @@ export function mayNeedReinstall({ clusterUids }: Context, { desired, inventory 
   const { once, entries } = inventory;
   const spec = desired.newest?.spec;
   if (!spec || !once.historyLost || !isOtherCluster(once.clusterUids, clusterUids)) return false;
-  return spec.dependsOn.length > 0 || hooksOf(spec).length > 0 || [...entries.values()].some(({ wave }) => wave !== 0);
+  return (
+    spec.dependsOn.length > 0 ||
+    hooksOf(spec).length > 0 ||
+    [...entries.values()].some(({ wave }) => wave !== 0)
+  );
 }
 
 /** The objects that only this work would have brought here. */

@@ -1,6 +1,12 @@
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { canonicalJson, decodeJson, type JsonObject, textAt } from "../../shared/base/json.js";
-import { argoOptions, argoWave, fluxPrune, helmPolicy, optionAnnotations } from "../../shared/work/annotations.js";
+import {
+  argoOptions,
+  argoWave,
+  fluxPrune,
+  helmPolicy,
+  optionAnnotations,
+} from "../../shared/work/annotations.js";
 import { type Hook, hookOf, numberIn } from "../../shared/work/hooks.js";
 import { annotationsNamed } from "../../shared/work/read-annotations.js";
 import { type Address, isDefinition, isNamespace, splitApiVersion } from "../kube/address.js";

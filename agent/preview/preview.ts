@@ -77,7 +77,9 @@ function toPreview(all: readonly Previewed[]): Preview {
 export async function preview(context: Context, name: string, bundle: Uint8Array): Promise<Preview> {
   const stored = context.works.get(name)?.inventory.entries;
   const draft = await draftOf(context, name, { spec: unpackBundle(bundle), bundle });
-  const unready = draft.desired.operation?.awaitsDependencies ? unreadyDependencies(context.works, draft) : "";
+  const unready = draft.desired.operation?.awaitsDependencies
+    ? unreadyDependencies(context.works, draft)
+    : "";
   await startDraft(context, draft);
   // The gate stays shut, so only reads and dry runs can pass it.
   const access = { ...accessFor(context, name, draft.desired.spec, () => false), dryRun: true };

@@ -14,9 +14,10 @@ async function dependenciesOf(
   cluster: string | undefined,
 ): Promise<string[]> {
   try {
-    if (noun.names[0] === "workset") return dependenciesIn((await client.workSets.get(name)).spec?.template);
+    if (noun.names[0] === "workset")
+      return dependenciesIn((await client.workSets.get(name, { withSpec: true })).spec?.template);
     return noun.names[0] === "work" && cluster
-      ? dependenciesIn((await client.get({ name, cluster })).spec)
+      ? dependenciesIn((await client.get({ name, cluster }, { withSpec: true })).spec)
       : [];
   } catch (error) {
     // The delete itself reports what is missing, and works without a spec that the store has lost.

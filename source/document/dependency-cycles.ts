@@ -32,7 +32,11 @@ export function addPlannedDependencies(
     ...workSets.map((request) => ({ request, cluster: "", spec: request.spec?.template })),
   ];
   const byName = new Map<string, PlannedDependencies[]>();
-  for (const { request: { name }, cluster, spec } of documents) {
+  for (const {
+    request: { name },
+    cluster,
+    spec,
+  } of documents) {
     const planned = create(PlannedDependenciesSchema, { cluster, name, dependsOn: dependenciesIn(spec) });
     byName.set(name, [...(byName.get(name) ?? []), planned]);
   }

@@ -306,10 +306,18 @@ describe("another cluster under the same name", () => {
 
   test("a rebuilt cluster is a new install, where what ran once is uncertain until a rerun", async () => {
     const s = await scenario(env);
-    const [hooked, restored, staged] = [await s.sibling("hooked"), await s.sibling("restored"), await s.sibling("staged")];
+    const [hooked, restored, staged] = [
+      await s.sibling("hooked"),
+      await s.sibling("restored"),
+      await s.sibling("staged"),
+    ];
     await s.apply([configMap("m"), migration]);
     await finish(s);
-    const [init, key, gate] = [helm(job("init"), "pre-install"), helm(configMap("key"), "pre-install"), job("gate")];
+    const [init, key, gate] = [
+      helm(job("init"), "pre-install"),
+      helm(configMap("key"), "pre-install"),
+      job("gate"),
+    ];
     const late = annotated(configMap("late"), { "spokework.dev/wave": "1" });
     await hooked.submit([init, configMap("app")]);
     await staged.submit([gate, late]);
@@ -323,7 +331,11 @@ describe("another cluster under the same name", () => {
     await Promise.all(["agent-a", "apiserver-a"].map((name) => env.hold(name, "SIGKILL")));
     const rebuilt = testCluster(await startControlPlane(env.site, "rebuilt", { disposable: true }));
     await rebuilt.request("POST", "/api/v1/namespaces", { metadata: { name: s.namespace } });
-    await rebuilt.request("POST", `/api/v1/namespaces/${s.namespace}/configmaps`, configMap("data", { version: "2" }));
+    await rebuilt.request(
+      "POST",
+      `/api/v1/namespaces/${s.namespace}/configmaps`,
+      configMap("data", { version: "2" }),
+    );
     const { token } = await env.client.connection.stub(IdentityService).createToken({ cluster: "a" });
     await startAgentOn("agent-rebuilt", rebuilt, "--token", token);
     const exists = async (object: any) =>

@@ -23,7 +23,8 @@ function orphanedByWork({ address }: Item, { deleting, spec }: PlanInput): boole
 const holdsValues = oneOf("/Secret", "/ConfigMap");
 const isLastingHelmHook = perVersion((object) => {
   const hook = hookOf(object);
-  const passing = hook?.deletePolicies.includes("hook-succeeded") || textAt(object, "metadata", "generateName");
+  const passing =
+    hook?.deletePolicies.includes("hook-succeeded") || textAt(object, "metadata", "generateName");
   return hook?.tool === "Helm" && !passing;
 });
 
@@ -34,7 +35,9 @@ function outlivesItsHook({ address }: Item, live: LiveObject, { deleting }: Plan
 
 /** Whether the work leaves a dropped object as it is, rather than wanting it, or its own fields on it, gone. */
 export function isOrphaned(item: Item, live: LiveObject, input: PlanInput): boolean {
-  return orphanedByWork(item, input) || isKept(item, live, occasionOf(input)) || outlivesItsHook(item, live, input);
+  return (
+    orphanedByWork(item, input) || isKept(item, live, occasionOf(input)) || outlivesItsHook(item, live, input)
+  );
 }
 
 /** The same for an object that is gone, which a restore may bring back. */

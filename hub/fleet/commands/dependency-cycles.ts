@@ -1,4 +1,8 @@
-import type { LabelSelector, PlannedDependencies, WorkSpec } from "../../../proto/gen/spokework/v1/spec_pb.js";
+import type {
+  LabelSelector,
+  PlannedDependencies,
+  WorkSpec,
+} from "../../../proto/gen/spokework/v1/spec_pb.js";
 import { dependenciesIn, refuseCycle } from "../../../shared/work/dependencies.js";
 import { type ClusterEntry, isSelected } from "../../index/entries.js";
 import type { Fleet } from "../controller/controller.js";

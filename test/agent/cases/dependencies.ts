@@ -93,7 +93,8 @@ export function dependencyCases(env: Env): void {
     await s.reaches("Ready", "True");
     expect(writes()).toEqual(["+base", "+next", "-base", "+app"]);
 
-    await env().cli(["delete", "work", base.name, s.name, "--cluster", "a"]);
+    const { stdout } = await env().cli(["delete", "work", base.name, s.name, "--cluster", "a"]);
+    expect(stdout.match(/^work\/\S+/gm)).toEqual([`work/${s.name}`, `work/${base.name}`]);
     await base.waits(gatedJob("next", "open"), "WaitingForDependent");
     await s.create(configMap("open-drain"));
     await env().client.waitUntilDeleted(base.ref, wait);
@@ -122,7 +123,9 @@ export function dependencyCases(env: Env): void {
       await apply(kind(a, version("a", "1"), on(b)), kind(b, version("b", "1")));
       await a.appears(configMap("a"));
       const writes = writeLog(env, a);
-      expect(await apply(kind(b, version("b", "2"), on(a)), kind(a, version("a", "2")))).toMatchObject({ code: 0 });
+      expect(await apply(kind(b, version("b", "2"), on(a)), kind(a, version("a", "2")))).toMatchObject({
+        code: 0,
+      });
       await eventually(async () => (await b.live(configMap("b"))).data.version === "2");
       await b.reaches("Ready", "True");
       expect(writes()).toEqual(["+b", "+a", "~a", "~b"]);
@@ -134,7 +137,9 @@ export function dependencyCases(env: Env): void {
     const writes = writeLog(env, s);
     await apply(workSet(s, [app("1"), helm(failingJob("backup"), "pre-delete")]));
     await s.appears(app("1"));
-    expect(await env().cli(["delete", "workset", s.name, "--skip-hooks", "--wait"])).toMatchObject({ code: 0 });
+    expect(await env().cli(["delete", "workset", s.name, "--skip-hooks", "--wait"])).toMatchObject({
+      code: 0,
+    });
     expect(writes()).toEqual(["+app", "-app"]);
   });
 
