@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { InventoryEntrySchema } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import { StampSchema } from "../../proto/gen/spokework/v1/head_pb.js";
 import { AppliedOnceSchema } from "../../proto/gen/spokework/v1/report_pb.js";
+import { observeEntry } from "../plan/ownership/inventory-entry.js";
 import { mergeInventories, moreCertainRecords, relistedSince } from "./merge.js";
 
 type Entry = MessageInitShape<typeof InventoryEntrySchema>;
@@ -55,6 +56,16 @@ test.each<[string, Entry | undefined, object]>([
 ])("an object that was orphaned and listed again after the copy %s", (_name, later, merged) => {
   const entries = mergeInventories(inventory(ours), inventory(later), new Set(), new Set(["key"]));
   expect(entries.get("key")).toMatchObject(merged);
+});
+
+test.each([
+  ["the nonce of the restored intent is ours", "intent", true],
+  ["another nonce is not ours", "other", false],
+])("an object seen before the restore was noticed, with %s", (_name, nonce, owned) => {
+  const later = { uid: "old", uidChanged: true, nonce: "later" };
+  const merged = mergeInventories(inventory({ nonce: "intent" }), inventory(later), new Set(), new Set());
+  const item = { entry: merged.get("key"), live: { uid: "old", nonce, labelled: true }, sharers: [] };
+  expect(observeEntry(item as any, undefined, () => "next")).toMatchObject({ uid: "old", owned });
 });
 
 test("only what was listed again after the restored write counts", () => {

@@ -38,9 +38,11 @@ function mergeEntry(
   // The work has since given up its right to delete the restored object.
   const disowned = orphanedSince || (sameObject && !later.owned && !later.uidChanged);
   const owned = restored?.owned === true && !disowned;
+  // A changed UID may be the restored object's, seen before the restore was noticed. Its nonce can still prove it.
+  const laterUid = restored && later.uidChanged ? "" : later.uid;
   return {
     ...later,
-    uid: restored?.uid || later.uid,
+    uid: restored?.uid || laterUid,
     owned,
     uidChanged: restored?.uidChanged ?? false,
     otherUid: later.owned && !(owned && sameObject) ? later.uid : "",
