@@ -30,6 +30,8 @@ export interface Context extends Resolver {
   /** The hub has said all that it knows, so the state is no restored copy that lacks a run or a pause. */
   confirmed: boolean;
   clusterUids: readonly string[];
+  /** Warns the next leader, ahead of writes whose state the cluster refuses to store. */
+  recordStaleState(): Promise<void>;
   enqueue(work: string): void;
   /** The work's pass waits for a slow request, so another work may start. */
   yieldSlot(work: string): void;

@@ -96,7 +96,7 @@ function recordIntents(
 
 /** Stores what must be stored before these steps. Returns why the cluster refuses that, if the steps may run even so. */
 async function storeAhead(
-  { ledger }: Context,
+  { ledger, recordStaleState }: Context,
   work: Work,
   steps: readonly Step[],
 ): Promise<string | undefined> {
@@ -107,6 +107,7 @@ async function storeAhead(
   const cause = work.saver.refusal() || ledger.saver.refusal();
   // A work that has shipped nothing cannot be what refuses the state.
   if (!work.inventory.hasWritten()) throw new StateRefusedError(cause);
+  await recordStaleState();
   return cause;
 }
 

@@ -21,3 +21,15 @@ export function transitionsOf(lease: JsonObject | undefined): number {
 export function renewedAtOf(lease: JsonObject | undefined): bigint {
   return BigInt(Math.max(0, Date.parse(textAt(lease, "spec", "renewTime")) || 0));
 }
+
+/** Tells the next leader that the agent's Secrets may be older than what this one did on the cluster. */
+const staleStateAnnotation = "spokework.dev/stale-state";
+
+export function showsStaleState(lease: JsonObject | undefined): boolean {
+  return textAt(lease, "metadata", "annotations", staleStateAnnotation) !== "";
+}
+
+export function withStaleState(metadata: JsonObject, stale: boolean): JsonObject {
+  const { [staleStateAnnotation]: _before, ...others } = (metadata.annotations ?? {}) as JsonObject;
+  return { ...metadata, annotations: stale ? { ...others, [staleStateAnnotation]: "true" } : others };
+}

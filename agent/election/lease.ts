@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { sleep } from "../../shared/base/backoff.js";
+import { sleep, waitAtMost } from "../../shared/base/backoff.js";
 import { type JsonObject, textAt } from "../../shared/base/json.js";
 import type { Logger } from "../../shared/process/log.js";
 import type { KubeClient } from "../kube/client.js";
@@ -13,7 +13,9 @@ import {
   leaseRequestMs,
   leasesIn,
   renewedAtOf,
+  showsStaleState,
   transitionsOf,
+  withStaleState,
 } from "./lease-object.js";
 import { isRestoredLease, type LeaseTerm, termsAfterTakeover, withTerms } from "./lease-terms.js";
 import { type Instant, never, rightToWrite } from "./write-deadline.js";
@@ -34,6 +36,12 @@ export interface Lease {
   uid(): string;
   /** The processes that have held the Lease, oldest first. The last is this one. */
   terms(): LeaseTerm[];
+  /** Whether the Lease says that a leader has written to the cluster without storing its state. */
+  showsStaleState(): boolean;
+  /** Each renewal records the answer. Until this is called, the last leader's stays. */
+  trackStaleState(isStale: () => boolean): void;
+  /** Renews now, unless the Lease shows stale state already. It does not wait long, as the Lease may be refused too. */
+  recordStaleState(): Promise<void>;
   /** The listener is called when `fault` changes, and when writing is allowed again after a lapse. */
   onChange(listener: () => void): void;
   /** The listener is called when the Lease shows that etcd was restored, before the Lease is renewed again. */
@@ -60,6 +68,7 @@ export function createLease(client: KubeClient, namespace: string, identity: str
   let lost = false;
   let changed = (): void => undefined;
   let restored = (): void => undefined;
+  let isStale = (): boolean => showsStaleState(current);
 
   const right = (): string | undefined => (lost ? undefined : rightToWrite(renewedAt, readAt, now()));
   const writable = (): boolean => right() !== undefined;
@@ -74,10 +83,11 @@ export function createLease(client: KubeClient, namespace: string, identity: str
   async function write(action: "take" | "renew" | "release", base = current): Promise<KubeResponse> {
     const began = now();
     const renewTime = new Date(began.wall).toISOString().replace("Z", "000Z");
+    const metadata = (base?.metadata as JsonObject | undefined) ?? { name: leaseName };
     const body = {
       apiVersion: "coordination.k8s.io/v1",
       kind: "Lease",
-      metadata: withTerms((base?.metadata as JsonObject | undefined) ?? { name: leaseName }, terms),
+      metadata: withStaleState(withTerms(metadata, terms), isStale()),
       spec: {
         holderIdentity: action === "release" ? "" : identity,
         leaseDurationSeconds: leaseDurationMs / 1000,
@@ -127,6 +137,12 @@ export function createLease(client: KubeClient, namespace: string, identity: str
     return renewing;
   }
 
+  async function renewUntilStale(): Promise<void> {
+    // A renewal that is under way began before the state was stale.
+    await renewing;
+    if (!showsStaleState(current)) await confirm();
+  }
+
   /**
    * A webhook may refuse every write to the Lease, and only a leader can remove that webhook. So when renewals
    * have long failed, a read that still shows us as the holder stands in for one, for a much shorter time.
@@ -150,6 +166,13 @@ export function createLease(client: KubeClient, namespace: string, identity: str
     uid: () => uidOf(current),
     terms: () =>
       terms.map((term) => (term.instance === instance ? { ...term, renewedAt: renewedAtOf(current) } : term)),
+    showsStaleState: () => showsStaleState(current),
+    trackStaleState(query) {
+      isStale = query;
+    },
+    async recordStaleState() {
+      if (!showsStaleState(current) && !lastFailure) await waitAtMost(leaseRequestMs, renewUntilStale());
+    },
     onChange(listener) {
       changed = listener;
     },

@@ -18,7 +18,8 @@ export interface Startup extends Recaller {
 const startWaitMs = 5000;
 const retryMs = 100;
 
-export function createStartup(context: Context, send: (report: WorkReport) => void): Startup {
+/** `stale` says that the last leader may have enforced newer generations than it stored. */
+export function createStartup(context: Context, send: (report: WorkReport) => void, stale: boolean): Startup {
   const { works, ledger, log } = context;
   /** Undefined once the hub's memory has been merged. */
   let withheld: Map<string, WorkReport> | undefined = new Map();
@@ -34,9 +35,9 @@ export function createStartup(context: Context, send: (report: WorkReport) => vo
     for (const work of works.values()) assumeUnreportedRuns(context, work, formerEndedAt);
   }
 
-  /** The stored state may be enforced without the hub, unless a pause could be missing from it. */
+  /** The stored state may be enforced without the hub, unless a pause or a generation could be missing from it. */
   function startUnconfirmed(): void {
-    if (context.started || ledger.policyUnknown || formerEndedAt !== undefined) return;
+    if (context.started || stale || ledger.policyUnknown || formerEndedAt !== undefined) return;
     context.started = true;
     enqueueAll();
   }

@@ -107,23 +107,24 @@ export async function lead(
     started: false,
     confirmed: false,
     clusterUids,
+    recordStaleState: lease.recordStaleState,
     enqueue: queue.add,
     yieldSlot: queue.yieldSlot,
   };
-  const startup = createStartup(context, (report) => link.report(report));
+  const foundStale = lease.showsStaleState();
+  const startup = createStartup(context, (report) => link.report(report), foundStale);
   loadWorks(context, records);
   lease.onRestored(store.suspend);
   let kubernetesVersion = "";
-  const stateError = (): string =>
-    lease.refusal() ||
-    [ledger, ...context.works.values()].map(({ saver }) => saver.refusal()).find(Boolean) ||
-    "";
+  const stateRefusal = (): string =>
+    [ledger, ...context.works.values()].map(({ saver }) => saver.refusal()).find(Boolean) ?? "";
+  lease.trackStaleState(() => (foundStale && !context.confirmed) || stateRefusal() !== "");
   const local = createIntake(
     context,
     () => ({
       kubernetesVersion,
       kubernetesError: lease.fault(),
-      stateError: stateError(),
+      stateError: lease.refusal() || stateRefusal(),
       capabilities: capabilities.current(),
     }),
     signal,

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { sleep } from "../../shared/base/backoff.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
 import { eventually } from "../support/eventually.js";
 import { configMap, deployment, job, once, secret } from "../support/objects.js";
@@ -87,6 +88,33 @@ describe("a work that keeps the agent from storing its state", () => {
     await s.submit([configMap("rest")]);
     await s.vanishes(guard);
     await other.appears(configMap("new"));
+  });
+
+  test("is not put back to its stored generation by a new leader that cannot reach the hub", async () => {
+    const s = await scenario(env);
+    const version = (value: string) => configMap("settings", { value });
+    const guard = webhookConfiguration(s.name, home, ["secrets"], { failurePolicy: "Fail" });
+    const lease = `/apis/coordination.k8s.io/v1/namespaces/${home}/leases/spokework-agent`;
+    const readLease = async () => (await env.clusters.a.request("GET", lease)).body;
+    await s.apply([version("stored")]);
+    await s.create(guard);
+    await stateIsRefused();
+    await s.submit([version("newer")]);
+    await s.appears(version(""), { data: { value: "newer" } });
+
+    const { leaseTransitions } = (await readLease()).spec;
+    await env.hold("hub", "SIGKILL");
+    await env.kill("agent-a");
+    await eventually(async () => (await readLease()).spec.leaseTransitions > leaseTransitions);
+    await s.erase(guard);
+    // A leader that trusts its state starts without the hub after 5 s.
+    await sleep(8000);
+    const { data } = await s.live(version(""));
+    await env.release("hub");
+    expect(data).toEqual({ value: "newer" });
+    await env.ready("hub");
+    await s.apply([version("newest")]);
+    await eventually(async () => !("spokework.dev/stale-state" in (await readLease()).metadata.annotations));
   });
 
   test("repairs the backend of a webhook that its operator registered", async () => {
