@@ -91,11 +91,15 @@ test("a remote chart takes its values from the source that it refers to", () => 
   expect(spec.syncWindows).toBeUndefined();
 });
 
+test("skipCrds is carried over", () => {
+  const [{ spec }] = withSource(chart({ skipCrds: true })).documents;
+  expect([spec.workload.from[0].helm.skipCrds, spec.syncWindows]).toEqual([true, undefined]);
+});
+
 test.each([
   [{ path: "overlay", kustomize: { images: ["a=b"] } }, "kustomize.images"],
   [{ path: "web", directory: { exclude: "x.yaml" } }, "directory.exclude"],
   [{ path: "web", invented: 1 }, "invented"],
-  [chart({ skipCrds: true }), "helm.skipCrds"],
   [chart({ parameters: parameters(["hosts[0]", "a"]) }), "helm.parameters[0]"],
   [chart({ valueFiles: ["https://example.com/v.yaml"] }), "helm.valueFiles[0]"],
   [{ ...remote, helm: { valueFiles: ["inside.yaml"] } }, "helm.valueFiles[0]"],

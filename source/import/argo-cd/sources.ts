@@ -40,11 +40,11 @@ function helmEntry(helm: Field, chart: JsonObject, context: SourceContext, chart
   helm.get("skipSchemaValidation").omit("values are always checked against the chart's schema");
   for (const key of ["kubeVersion", "apiVersions"])
     helm.get(key).omit("each cluster's own capabilities are used");
-  // Test hooks never run, and CRDs are always included.
+  // Test hooks never run.
   helm.get("skipTests").flag();
-  if (helm.get("skipCrds").raw === false) helm.get("skipCrds").accept();
+  const skipCrds = helm.get("skipCrds").flag();
   const releaseName = helm.get("releaseName").text() || context.releaseName;
-  return { helm: compact({ ...chart, releaseName, valuesFiles, values: readHelmValues(helm) }) };
+  return { helm: compact({ ...chart, releaseName, valuesFiles, values: readHelmValues(helm), skipCrds }) };
 }
 
 function remoteChart(source: Field): JsonObject {
