@@ -1,5 +1,5 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import pLimit from "p-limit";
 import { output } from "../../../cli/local/run.js";
 import { blobStream, recordStream } from "../../../hub/store/streams.js";
@@ -39,14 +39,16 @@ export async function render(run: Run): Promise<void> {
   await withEnvironment(run, { clusters: [] }, async (env) => {
     const agents = startSimulatedAgents();
     const { helm, renders } = await countingHelm(env);
-    const PATH = [env.dir, process.env.PATH].join(delimiter);
     const folder = join(env.dir, "chart");
     mkdirSync(join(folder, "templates"), { recursive: true });
     writeFileSync(join(folder, "Chart.yaml"), "{ apiVersion: v2, name: bench, version: 1.0.0 }");
 
     async function apply(name: string, args: string[], expected: RegExp, stdin?: string): Promise<void> {
       const target = ["--name", name, "--selector", "fleet=bench", "--wait", "--timeout", "10m"];
-      const { stdout, stderr } = await env.cli(["apply", ...args, ...target], { stdin, env: { PATH } });
+      const { stdout, stderr } = await env.cli(["apply", ...args, ...target], {
+        stdin,
+        env: { TEST_ASSET_HELM: helm },
+      });
       if (!expected.test(stdout)) throw new Error(stdout + stderr);
     }
     const helmFlags = ["--helm", folder, "--set", "size=${{ cluster.values.size }}"];
