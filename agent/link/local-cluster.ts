@@ -42,7 +42,7 @@ export interface LocalCluster {
   receiveWork(work: DeliveredWork, hubEpoch: bigint): void;
   receivePolicy(policy: ClusterPolicy, hubEpoch: bigint): void;
   preview(name: string, bundle: Uint8Array): Promise<Preview>;
-  /** The objects as JSON. It throws if they cannot or may not be read. */
+  /** The objects as JSON, with no bytes for one that is withheld. It throws if they cannot or may not be read. */
   readRelease(request: ReadReleaseRequest): Promise<Uint8Array[]>;
 }
 

@@ -1,8 +1,10 @@
 import { create } from "@bufbuild/protobuf";
 import pLimit from "p-limit";
-import type { ReadReleaseRequest } from "../../proto/gen/spokework/v1/render_pb.js";
+import type { ReadReleaseRequest, WantedObject } from "../../proto/gen/spokework/v1/render_pb.js";
 import { type HelmRelease, WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
-import { isObject, type JsonObject, stringifyJson, textAt, valueAt } from "../../shared/base/json.js";
+import { encodeJson, isObject, type JsonObject, textAt, valueAt } from "../../shared/base/json.js";
+import { manifestFromValue } from "../../shared/validation/normalize-manifest.js";
+import { namesRelease } from "../../shared/work/helm-release.js";
 import { readIntent } from "../../shared/work/signature.js";
 import type { Context } from "../controller/context.js";
 import { requestsPerWork } from "../execute/gate.js";
@@ -26,21 +28,20 @@ function requireSignature({ trust, now }: Context, request: ReadReleaseRequest, 
 }
 
 /** Whoever may write Secrets in one namespace can forge a record, so the object must name the release too. */
-function belongsTo({ name, namespace }: HelmRelease, live: JsonObject): boolean {
-  const annotation = (key: string): string => textAt(live, "metadata", "annotations", key);
+function belongsTo(release: HelmRelease, live: JsonObject): boolean {
   // Helm does not mark a hook with its release.
-  if (annotation("helm.sh/hook")) return textAt(live, "metadata", "namespace") === namespace;
-  return (
-    annotation("meta.helm.sh/release-name") === name &&
-    annotation("meta.helm.sh/release-namespace") === namespace
-  );
+  if (textAt(live, "metadata", "annotations", "helm.sh/hook"))
+    return textAt(live, "metadata", "namespace") === release.namespace;
+  return namesRelease(live, release);
 }
 
+/** Undefined if the answer has one of the `absent` codes. */
 async function readLive(
   { discovery }: Context,
   send: KubeClient["send"],
   release: HelmRelease,
   manifest: JsonObject,
+  absent: readonly number[] = [404],
 ): Promise<JsonObject | undefined> {
   const kind = { ...splitApiVersion(textAt(manifest, "apiVersion")), kind: textAt(manifest, "kind") };
   const name = textAt(manifest, "metadata", "name");
@@ -51,12 +52,32 @@ async function readLive(
   const namespace = served.namespaced ? textAt(manifest, "metadata", "namespace") || release.namespace : "";
   const address = { ...served, namespace, name };
   const response = await send({ method: "GET", path: objectPath(address) });
-  if (response.code === 404) return undefined;
+  if (absent.includes(response.code)) return undefined;
   if (!succeeded(response)) throw new Error(apiError(response, address).message);
   const live = response.body;
-  if (!isObject(live) || !belongsTo(release, live)) return undefined;
+  if (!isObject(live)) return undefined;
   const { managedFields: _managedFields, ...metadata } = valueAt(live, "metadata") as JsonObject;
   return { ...live, metadata };
+}
+
+async function readWanted(
+  context: Context,
+  send: KubeClient["send"],
+  { name: work }: ReadReleaseRequest,
+  release: HelmRelease,
+  { apiVersion, kind, namespace, name }: WantedObject,
+): Promise<Uint8Array[]> {
+  const manifest = { apiVersion, kind, metadata: { namespace, name } };
+  // These go into a URL.
+  manifestFromValue(manifest);
+  // A chart may look up anything, and the work cannot overwrite what it may not read.
+  const live = await readLive(context, send, release, manifest, [403, 404]);
+  if (!live) return [];
+  const entries = [...(context.works.get(work)?.inventory.entries.values() ?? [])];
+  const isOwn = entries.some(
+    ({ uid, owned, lastApply }) => (owned || lastApply) && uid === textAt(live, "metadata", "uid"),
+  );
+  return [isOwn || namesRelease(live, release) ? encodeJson(live) : new Uint8Array()];
 }
 
 /**
@@ -64,15 +85,16 @@ async function readLive(
  * release, the manifests that the agent holds for the work, which the hub may have lost.
  */
 export async function readRelease(context: Context, request: ReadReleaseRequest): Promise<Uint8Array[]> {
-  const { name, release, executor } = request;
+  const { name, release, executor, object } = request;
   if (!release) throw new Error("the request names no release");
   requireSignature(context, request, release);
   const send = context.gate.sender(create(WorkSpecSchema, { executor }), () => false);
+  if (object) return readWanted(context, send, request, release, object);
   const { records, failure } = await listReleaseRecords(send, release);
   if (failure) throw new Error(apiError(failure, recordAddress(release, "")).message);
   if (records.length === 0) return context.works.get(name)?.desired.spec?.workload?.manifests ?? [];
   const objects = await pLimit(requestsPerWork).map(await releaseManifests(records), (manifest) =>
     readLive(context, send, release, manifest),
   );
-  return objects.flatMap((object) => (object ? Buffer.from(stringifyJson(object)) : []));
+  return objects.flatMap((live) => (live && belongsTo(release, live) ? encodeJson(live) : []));
 }

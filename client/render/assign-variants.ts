@@ -2,19 +2,31 @@ import { createHash, type KeyObject } from "node:crypto";
 import pLimit from "p-limit";
 import type { Capabilities } from "../../proto/gen/spokework/v1/variant_pb.js";
 import { at, placed, SpokeworkError } from "../../shared/base/errors.js";
-import type { JsonObject } from "../../shared/base/json.js";
+import { quote } from "../../shared/base/suggest.js";
 import { manifestFromBytes } from "../../shared/validation/normalize-manifest.js";
 import type { RenderedCluster } from "../../shared/workset/render.js";
 import { unsetReferences, valuesDigest } from "../../shared/workset/substitution.js";
 import {
   contentDigest,
+  manifestDigest,
   selectVariant,
   type Variant,
   type VariantSet,
 } from "../../shared/workset/variants.js";
-import type { RenderResult, WorkloadSource } from "../../shared/workset/workload-source.js";
+import type {
+  RenderResult,
+  RenderTarget,
+  WantedObject,
+  WorkloadSource,
+} from "../../shared/workset/workload-source.js";
 import { mergeRerender } from "./merge-rerender.js";
 import { isSignedBy, signVariant } from "./variant-signature.js";
+
+/** Answers one render's lookups. */
+export interface ClusterLookup extends Pick<RenderTarget, "objects"> {
+  /** The lookup that this manifest's object was hidden from, because it exists and is not the adopted release's. */
+  foreignObjectOf(manifest: Uint8Array): WantedObject | undefined;
+}
 
 export interface RenderJob {
   /** Of the work or WorkSet. */
@@ -25,9 +37,9 @@ export interface RenderJob {
   capabilities: Readonly<Record<string, Capabilities>>;
   /** Earlier renders of the same source, the preferred first. */
   stored: readonly VariantSet[];
-  /** The work adopts the source's releases, so `objects` has their live objects. */
+  /** The work adopts the source's releases, so `lookup` finds their live objects. */
   adopting: boolean;
-  objects(cluster: string): Promise<JsonObject[]>;
+  lookupOn(cluster: string): ClusterLookup;
   key?: KeyObject;
   concurrency: number;
   signal?: AbortSignal;
@@ -52,6 +64,13 @@ export class ClusterNotRenderable extends SpokeworkError {
   }
 }
 
+function wouldOverwrite({ kind, namespace, name, release }: WantedObject): Error {
+  return new ClusterNotRenderable(
+    `the chart would generate new values for ${kind} ${quote(namespace ? `${namespace}/${name}` : name)}, which exists but is not marked as part of ` +
+      `the release ${release.name} in ${release.namespace}; correct the release's name or namespace, or give the present values to the chart`,
+  );
+}
+
 function once<Value>(known: Map<string, Value>, key: string, make: () => Value): Value {
   const value = known.get(key) ?? make();
   known.set(key, value);
@@ -74,6 +93,8 @@ export async function assignVariants(job: RenderJob): Promise<AssignedVariants> 
   const inputDigests = new Map<string, Promise<string>>();
   /** By input and capabilities: the first render, which the others wait for in case they can share it. */
   const firstRenders = new Map<string, Promise<RenderResult>>();
+  /** By digest. A chart that is rendered for each cluster mostly prints the same objects, such as large CRDs. */
+  const distinctManifests = new Map<string, Uint8Array>();
   const signed = new Map<string, Variant>();
   const verified = new Map<Variant, boolean>();
 
@@ -96,21 +117,29 @@ export async function assignVariants(job: RenderJob): Promise<AssignedVariants> 
   function render(cluster: RenderedCluster, capabilitiesDigest: string): Promise<RenderResult> {
     return limit(async () => {
       signal.throwIfAborted();
-      let objects: Promise<JsonObject[]> | undefined;
-      const target = {
+      const lookup = job.lookupOn(cluster.name);
+      const answers: Promise<unknown>[] = [];
+      const target: RenderTarget = {
         cluster,
         capabilities: job.capabilities[capabilitiesDigest],
-        objects: () => (objects ??= job.objects(cluster.name)),
+        objects(wanted) {
+          const answer = lookup.objects(wanted);
+          answers.push(answer);
+          return answer;
+        },
         signal,
       };
       // A source may take a failed lookup for one that found nothing, and generate a new password.
-      const rendered = await source.render(target).finally(() => objects);
+      const rendered = await source.render(target).finally(() => Promise.all(answers));
       result.renders++;
       for (const warning of rendered.warnings) result.warnings.add(warning);
-      const manifests = rendered.manifests.map((bytes, index) =>
-        at(`rendered object ${index + 1}`, () => manifestFromBytes(bytes).bytes),
-      );
-      return { ...rendered, manifests, perCluster: rendered.perCluster || objects !== undefined };
+      const manifests = rendered.manifests.map((given, index) => {
+        const foreign = rendered.generated.includes(index) && lookup.foreignObjectOf(given);
+        if (foreign) throw wouldOverwrite(foreign);
+        const { bytes } = at(`rendered object ${index + 1}`, () => manifestFromBytes(given));
+        return once(distinctManifests, manifestDigest(bytes), () => bytes);
+      });
+      return { ...rendered, manifests, perCluster: rendered.perCluster || answers.length > 0 };
     });
   }
 

@@ -20,6 +20,7 @@ import { badInput, placed } from "../../shared/base/errors.js";
 import type { CallOptions } from "../../shared/grpc/connect.js";
 import { normalizeSpec } from "../../shared/validation/normalize-spec.js";
 import { specDigest } from "../../shared/work/bundle.js";
+import type { Release } from "../../shared/work/helm-release.js";
 import { matchesSelector } from "../../shared/work/selector.js";
 import { signIntent } from "../../shared/work/signature.js";
 import { decodeValues } from "../../shared/workset/cluster-values.js";
@@ -30,6 +31,7 @@ import {
   templateOf,
   withVariant,
 } from "../../shared/workset/render.js";
+import { referencesIn } from "../../shared/workset/substitution.js";
 import {
   type Assignment,
   decodeVariants,
@@ -43,7 +45,7 @@ import { UnknownClusterError } from "../calls/errors.js";
 import { retrying } from "../calls/retry.js";
 import { privateKeyOf, type SigningKey } from "../calls/signing.js";
 import { type AssignedVariants, assignVariants } from "./assign-variants.js";
-import { lookupObjects } from "./lookup.js";
+import { clusterLookup } from "./lookup.js";
 
 export interface RenderOptions extends Pick<CallOptions, "signal"> {
   sign?: SigningKey;
@@ -67,11 +69,14 @@ export interface Rendered<Request> {
 
 type Query = { name: string; cluster?: string; clusterSelector?: LabelSelector };
 
+const hasFixedName = ({ name }: Release): boolean => referencesIn(name, true).length === 0;
+
 /** The spec with what follows from its source. */
 function completed(given: WorkSpec | undefined, { releases }: WorkloadSource): WorkSpec {
   const spec = withVariant(create(WorkSpecSchema, given), []);
   if (!spec.adopt || releases.length === 0) return spec;
-  return { ...spec, adoptReleases: releases.map((release) => create(HelmReleaseSchema, release)) };
+  const adoptReleases = releases.filter(hasFixedName).map((release) => create(HelmReleaseSchema, release));
+  return { ...spec, adoptReleases };
 }
 
 const keyOf = ({ sign }: RenderOptions): KeyObject | undefined =>
@@ -101,14 +106,20 @@ async function renderFor(
     .map((cluster) => ({ ...cluster, values: decodeValues(cluster.spec) }));
 
   const key = keyOf(options);
+  const adopting = spec.adopt && source.releases.length > 0;
+  const scope = { name, spec, adopting, key, signal, isWorkSet: !query.cluster };
   const assigned = await assignVariants({
     ...{ name, source, clusters, key, concurrency, signal, onProgress },
     capabilities: inputs.capabilities,
     stored: inputs.stored.map(decodeVariants),
-    adopting: spec.adoptReleases.length > 0,
-    objects: (cluster) =>
-      lookupObjects(api, { name, spec, key, signal }, known.get(cluster) as RenderCluster),
+    adopting,
+    lookupOn: (cluster) => clusterLookup(api, scope, known.get(cluster) as RenderCluster),
   });
+  if (adopting && assigned.renders > 0 && !source.releases.every(hasFixedName)) {
+    assigned.warnings.add(
+      "a release's name has a placeholder, so if Helm has a record of it, that is not retired: do not run helm uninstall",
+    );
+  }
   return { ...assigned, clusters };
 }
 

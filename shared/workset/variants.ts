@@ -41,7 +41,7 @@ export interface VariantTarget {
 
 const digests = new WeakMap<object, string>();
 
-function manifestDigest(manifest: Uint8Array): string {
+export function manifestDigest(manifest: Uint8Array): string {
   const digest = digests.get(manifest) ?? createHash("sha256").update(manifest).digest("hex");
   digests.set(manifest, digest);
   return digest;

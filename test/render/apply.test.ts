@@ -4,6 +4,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { guardedSpawn } from "../../cli/local/guarded-spawn.js";
 import { output } from "../../cli/local/run.js";
 import { childEnv, cliPath } from "../../cli/local/self.js";
+import { packageRoot } from "../../shared/process/version.js";
 import { openFrom } from "../../source/document/open-from.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
 import { eventually } from "../support/eventually.js";
@@ -152,6 +153,87 @@ test("--helm with --selector gives each cluster its own password, and keeps it",
   await cli(`apply ${input} --wait`);
   expect((await live("b", "db/configmaps/app")).data.release).toBe("2");
   expect(await passwords()).toEqual(first);
+});
+
+test("--adopt keeps a password without Helm's record, and refuses to replace another release's", async () => {
+  const { cli } = await checkout(chartFiles("db", { "templates/db.yaml": keptPassword }));
+  const helmMarks = (namespace: string) => ({
+    annotations: { "meta.helm.sh/release-name": "db", "meta.helm.sh/release-namespace": namespace },
+  });
+  const cases = [
+    ["by-flux", helmMarks("by-flux"), true],
+    ["by-argo", { labels: { "app.kubernetes.io/instance": "db" } }, true],
+    ["elsewhere", helmMarks("another"), false],
+    ["unmarked", {}, false],
+  ] as const;
+  for (const [namespace, marks, adopted] of cases) {
+    const data = { password: btoa("in-use") };
+    const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "db", namespace, ...marks }, data };
+    await accepted(env.clusters.a.request("POST", "/api/v1/namespaces", { metadata: { name: namespace } }));
+    await succeed(env.clusters.a.kubectl(["create", "-f", "-"], JSON.stringify(secret)));
+    const apply = `apply --helm db --release-name db --name ${namespace} -n ${namespace} --cluster a`;
+    // This stores a password that must never win over the live one.
+    await cli(apply);
+    const shown = await cli(`${apply} --adopt --wait`, adopted ? 0 : 2);
+    expect(shown).toContain(
+      adopted ? "is Applied" : `would generate new values for Secret "${namespace}/db"`,
+    );
+    expect((await live("a", `${namespace}/secrets/db`)).data).toEqual(data);
+  }
+});
+
+test("what import prints is applied from the checkout, with each Application's release name", async () => {
+  const argo = (kind: string, name: string, spec: object) => ({
+    apiVersion: "argoproj.io/v1alpha1",
+    kind,
+    metadata: { name },
+    spec,
+  });
+  const application = (source: object, destination: object) => ({
+    source: { repoURL: "https://git.example.com/fleet.git", ...source },
+    destination: { namespace: "imported", ...destination },
+    syncPolicy: { syncOptions: ["CreateNamespace=true"] },
+  });
+  const helm = {
+    valueFiles: ["values-{{metadata.labels.ring}}.yaml"],
+    parameters: [{ name: "n", value: "3" }],
+  };
+  const { cli, root, write } = await checkout({
+    "argo/set.yaml": argo("ApplicationSet", "guestbook", {
+      generators: [{ clusters: { selector: { matchLabels: { tier: "edge" } } } }],
+      template: {
+        metadata: { name: "{{name}}-guestbook" },
+        spec: application({ path: "repo/chart", helm }, { server: "{{server}}" }),
+      },
+    }),
+    "argo/overlay.yaml": argo("Application", "overlay", application({ path: "repo/overlay" }, { name: "a" })),
+    "argo/plain.yaml": argo("Application", "flat", application({ path: "repo/flat" }, { name: "b" })),
+    ...chartFiles("repo/chart", {
+      "values-canary.yaml": { ring: "early" },
+      "values-stable.yaml": { ring: "late" },
+      "templates/a.yaml": configMap("{{ .Release.Name }}", "text: {{ .Values.ring }} {{ add1 .Values.n }}"),
+    }),
+    "repo/overlay/kustomization.yaml": { resources: ["a.yaml"], namePrefix: "built-" },
+    "repo/overlay/a.yaml": configMap("a", "text: built"),
+    "repo/flat/a.yaml": configMap("flat", "text: flat"),
+  });
+  const { stdout } = await env.cli(["import", "-f", "../argo", "--repo", ".."], { cwd: join(root, "repo") });
+  write({ "repo/fleet.yaml": stdout });
+  await cli("apply -f repo --adopt --wait");
+  const text = async (cluster: Name, name: string) =>
+    (await live(cluster, `imported/configmaps/${name}`)).data.text;
+  expect(
+    await Promise.all([
+      text("a", "a-guestbook"),
+      text("b", "b-guestbook"),
+      text("a", "built-a"),
+      text("b", "flat"),
+    ]),
+  ).toEqual(["early 4", "late 4", "built", "flat"]);
+
+  const ocm = await env.cli(["import", "-f", join(packageRoot, "examples/import/ocm.yaml")]);
+  await cli("apply -f - --wait", 0, ocm.stdout);
+  expect((await live("b", "default/configmaps/banner")).data).toEqual({ text: "Free shipping" });
 });
 
 test("an install and an upgrade leave the objects that Helm leaves", async () => {

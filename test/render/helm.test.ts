@@ -155,6 +155,66 @@ describe("lookup and generated values", () => {
     expect(second).toMatchObject({ perCluster: true, generated: [], objects: first.objects });
   });
 
+  const secret = (annotations: string, data: string) =>
+    `apiVersion: v1\nkind: Secret\nmetadata: {name: db, annotations: {${annotations}}}\n${data}\n`;
+  const random = "stringData: {password: {{ randAlpha 20 }}}";
+  const found = `(lookup "v1" "Secret" .Release.Namespace "db")`;
+  const keep = "helm.sh/resource-policy: keep";
+
+  it.each([
+    ["only if it is not found", `{{ if not ${found} }}\n${secret(keep, random)}{{ end }}`],
+    [
+      "as a hook, only if it is not found",
+      `{{ if not ${found} }}\n${secret("helm.sh/hook: 'pre-install,pre-upgrade'", random)}{{ end }}`,
+    ],
+    ["only in an install", `{{ if .Release.IsInstall }}\n${secret(keep, random)}{{ end }}`],
+    [
+      "from a lookup only in an upgrade",
+      secret(
+        "",
+        `{{ if .Release.IsUpgrade }}\ndata: {{ toJson ${found}.data }}\n{{ else }}\n${random}\n{{ end }}`,
+      ),
+    ],
+  ])("keep the password of a chart that prints its Secret %s", async (_name, template) => {
+    const asked = configMap("asked", "upgrade: {{ .Release.IsUpgrade | quote }}");
+    const source = await project(
+      chartFiles("shop", { "templates/db.yaml": template, "templates/asked.yaml": asked }),
+    ).open(shop);
+    let last = await source.render();
+    const password = btoa(last.named("db").stringData.password);
+    for (const _upgrade of [1, 2]) {
+      const { objects } = last;
+      last = await source.render({ objects: async () => objects });
+      const { data, stringData } = last.named("db");
+      expect(data?.password ?? btoa(stringData.password)).toBe(password);
+      expect(last).toMatchObject({ perCluster: true, generated: [], objects: { length: 2 } });
+      expect(last.named("asked").data.upgrade).toBe("false");
+    }
+  });
+
+  it("drop an object that the chart has found and left out, if Helm would delete it", async () => {
+    const template = `{{ if not ${found} }}\n${secret("", random)}{{ end }}`;
+    const source = await project(chartFiles("shop", { "templates/db.yaml": template })).open(shop);
+    const { objects } = await source.render();
+    expect((await source.render({ objects: async () => objects })).objects).toEqual([]);
+  });
+
+  it("refuse a new password where the chart refuses it in an upgrade", async () => {
+    const guard = `{{ if .Release.IsUpgrade }}{{ fail "give the password" }}{{ end }}`;
+    const source = await project(
+      chartFiles("shop", { "templates/db.yaml": secret("", random) + guard }),
+    ).open(shop);
+    const { objects } = await source.render();
+    await expect(source.render({ objects: async () => objects })).rejects.toThrow("give the password");
+  });
+
+  it("name the lookup that a failed template did not get an answer to", async () => {
+    const template = `{{ required "create it first" (lookup "v1" "Secret" "other" "tls").data }}`;
+    await expect(project(chartFiles("shop", { "templates/a.yaml": template })).render(shop)).rejects.toThrow(
+      /create it first; lookup of Secret "other\/tls" found nothing/,
+    );
+  });
+
   it("warn of each lookup that Helm might have answered otherwise", async () => {
     const template = configMap(
       "a",

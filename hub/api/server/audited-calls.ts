@@ -24,6 +24,7 @@ const recorded = [
   "role",
   "ttl",
   "release",
+  "object",
   "allClusters",
   "clusters",
 ];

@@ -87,7 +87,8 @@ export function renderService({ state, fleet, previews }: ServiceDeps): Service 
       const question = { name, body: toBinary(ReadReleaseRequestSchema, request), readsRelease: true };
       const { error, changes } = await previews.preview(cluster, question, signal);
       if (error) throw new SpokeworkError("FailedPrecondition", error.message);
-      return { objects: changes.map(({ before }) => before) };
+      const objects = changes.map(({ before }) => before).filter(({ length }) => length > 0);
+      return { objects, foreign: objects.length < changes.length };
     },
   });
 }

@@ -1,14 +1,14 @@
 import { badInput, placed } from "../../../shared/base/errors.js";
 import { quote } from "../../../shared/base/suggest.js";
+import type { Release } from "../../../shared/work/helm-release.js";
 import { dnsLabel, dnsSubdomain } from "../../../shared/work/names.js";
-import type { ClusterInputs } from "../../../shared/workset/substitution.js";
+import { type ClusterInputs, referencesIn } from "../../../shared/workset/substitution.js";
 import { shown } from "../../manifest/files.js";
 import { type Entry, type EntryContext, openInput } from "../entry.js";
 import type { HelmOptions } from "../from.js";
 import { fillPath, fillText, hasPlaceholder } from "../placeholders.js";
 import { readChart } from "./chart.js";
 import { isUrl, type RemoteChart, titleOf } from "./pull.js";
-import type { Release } from "./release-objects.js";
 import { needsCluster, renderRelease } from "./render-release.js";
 import { openValues } from "./values.js";
 
@@ -40,17 +40,20 @@ function locationOf(options: HelmOptions, base: string, cluster: ClusterInputs):
 
 function releaseOf(options: HelmOptions, { workName, defaultNamespace }: EntryContext): Release {
   const { releaseName: name = workName, namespace = defaultNamespace } = options;
-  if (hasPlaceholder([name, namespace, defaultNamespace]))
+  if (hasPlaceholder([namespace, defaultNamespace]))
     throw badInput(
-      "a release has one name and one namespace on all clusters, so they and defaultNamespace take no placeholder",
-    );
-  if (name.length > 53 || !dnsSubdomain.test(name))
-    throw badInput(
-      `the release name ${quote(name)} must be a DNS name of at most 53 characters; set releaseName`,
+      "a release has one namespace on all clusters, so it and defaultNamespace take no placeholder",
     );
   if (namespace.length > 63 || !dnsLabel.test(namespace))
     throw badInput(`${quote(namespace)} is not a namespace's name`);
-  return { name, namespace };
+  return { name: hasPlaceholder(name) ? name : checkedReleaseName(name), namespace };
+}
+
+function checkedReleaseName(name: string): string {
+  if (name.length <= 53 && dnsSubdomain.test(name)) return name;
+  throw badInput(
+    `the release name ${quote(name)} must be a DNS name of at most 53 characters; set releaseName`,
+  );
 }
 
 /** `helm:` names a chart and its values. */
@@ -71,12 +74,13 @@ export async function openHelmEntry(options: HelmOptions, context: EntryContext)
       `helm ${charts.fixed?.nameAndVersion ?? `${titleOf(options)} ${options.version ?? ""}`}`.trim(),
     inputs: [charts, ...values.inputs],
     settings: { ...release, inline, set, setString, skipCrds },
-    valueReferences: values.references,
+    valueReferences: [...values.references, ...referencesIn(release.name, true)],
     usesCapabilities: !traits || needsCluster(traits) || (traits.usesTpl && hasUnreadValues),
     release,
     async render(target) {
       const chart = await charts.forCluster(target.cluster);
-      const input = { chart, release, defaultNamespace, includeCrds: !skipCrds };
+      const name = checkedReleaseName(fillText(release.name, target.cluster));
+      const input = { chart, release: { ...release, name }, defaultNamespace, includeCrds: !skipCrds };
       const result = await renderRelease(
         workspace,
         { ...input, values: await values.forCluster(target.cluster) },

@@ -16,7 +16,7 @@ export interface AnsweredLookup extends Lookup {
   found: JsonObject[];
 }
 
-function isLookedUp(
+export function isLookedUp(
   object: JsonObject,
   { kind, namespace, name }: Lookup,
   defaultNamespace: string,
@@ -33,19 +33,20 @@ function asLive(object: JsonObject, kind: Kind, defaultNamespace: string): JsonO
   if (kind.namespaced) metadata.namespace = namespace || defaultNamespace;
   const live: JsonObject = { ...object, apiVersion: apiVersionOf(kind), metadata };
   if (kind.group !== "" || kind.kind !== "Secret") return live;
-  const { stringData, data, ...secret } = live;
+  const { stringData: _stringData, ...secret } = live;
+  return { type: "Opaque", ...secret, data: secretDataOf(object) };
+}
+
+/** A Secret's `data` once the API server has merged its `stringData` in. */
+export function secretDataOf({ data, stringData }: JsonObject): JsonObject {
   const encoded = Object.entries(isObject(stringData) ? stringData : {}).map(([key, value]) => [
     key,
     Buffer.from(String(value ?? "")).toString("base64"),
   ]);
-  return {
-    type: "Opaque",
-    ...secret,
-    data: { ...(isObject(data) ? data : {}), ...Object.fromEntries(encoded) },
-  };
+  return { ...(isObject(data) ? data : {}), ...Object.fromEntries(encoded) };
 }
 
-function hookAnnotation(object: JsonObject, suffix = ""): string {
+export function hookAnnotation(object: JsonObject, suffix = ""): string {
   return textAt(object, "metadata", "annotations", `helm.sh/hook${suffix}`);
 }
 

@@ -1,14 +1,10 @@
 import { isObject, type JsonObject, textAt } from "../../../shared/base/json.js";
 import { clusterScopedKinds } from "../../../shared/validation/cluster-scoped-kinds.js";
 import { optionAnnotations } from "../../../shared/work/annotations.js";
+import { type Release, releaseAnnotations } from "../../../shared/work/helm-release.js";
 import { shown } from "../../manifest/files.js";
 import { type Document, parseDocuments } from "../../manifest/read.js";
 import { groupOf } from "./discovery.js";
-
-export interface Release {
-  name: string;
-  namespace: string;
-}
 
 /** The objects that `helm template` printed, each placed in its template. */
 export function parseHelmOutput(output: string): Document[] {
@@ -60,8 +56,8 @@ export function asInstalled(
     } else if (!textAt(object, "metadata", "annotations", "helm.sh/hook")) {
       object = withEntries(object, "labels", { "app.kubernetes.io/managed-by": "Helm" });
       object = withEntries(object, "annotations", {
-        "meta.helm.sh/release-name": release.name,
-        "meta.helm.sh/release-namespace": release.namespace,
+        [releaseAnnotations.name]: release.name,
+        [releaseAnnotations.namespace]: release.namespace,
       });
     }
     return { value: object, place };

@@ -1,6 +1,8 @@
 import { badInput } from "../../../shared/base/errors.js";
 import { type JsonObject, textAt } from "../../../shared/base/json.js";
 import { scrubText } from "../../../shared/secrets/scrub.js";
+import type { Release } from "../../../shared/work/helm-release.js";
+import { objectNameOf } from "../../../shared/work/object-name.js";
 import type { RenderTarget } from "../../../shared/workset/workload-source.js";
 import type { Document } from "../../manifest/read.js";
 import type { EntryResult } from "../entry.js";
@@ -11,8 +13,14 @@ import { programMessage } from "../workspace/program-messages.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { type Chart, type ChartCopy, copyChart } from "./chart.js";
 import { apiVersionOf, distinctKinds, type Kind, kindsDefinedBy, unmappedKinds } from "./discovery.js";
-import { type AnsweredLookup, findObjects, type Lookup, lookupWarnings } from "./lookup.js";
-import { asInstalled, identityOf, parseHelmOutput, type Release } from "./release-objects.js";
+import {
+  isSecretThatUpgradesWrite,
+  namesakeOf,
+  outlivesItsTemplate,
+  upgradeKeepsValues,
+} from "./earlier-objects.js";
+import { type AnsweredLookup, findObjects, isLookedUp, type Lookup, lookupWarnings } from "./lookup.js";
+import { asInstalled, identityOf, parseHelmOutput } from "./release-objects.js";
 import { runTemplate, type TemplateOutput } from "./run-template.js";
 import type { Traits } from "./template-scan.js";
 import type { Values } from "./values.js";
@@ -30,6 +38,7 @@ interface Job extends ReleaseInput {
   copy: ChartCopy;
   traits: Traits;
   target: RenderTarget;
+  isUpgrade?: boolean;
 }
 
 interface Rendering {
@@ -58,12 +67,19 @@ function shownMessage(
   return programMessage(scrubbed, [[copy.folder, chart.title], ...valuesNames], decrypted);
 }
 
+function objectsFor(
+  { target, release }: Job,
+  { apiVersion, kind, namespace, name }: Lookup,
+): Promise<JsonObject[]> {
+  return target.objects(kind && name ? { release, apiVersion, kind: kind.kind, namespace, name } : undefined);
+}
+
 function runOnce(job: Job, addedKinds: readonly Kind[]): Promise<TemplateOutput> {
   const { workspace, copy, traits, target, defaultNamespace } = job;
   const { capabilities, signal } = target;
   // A lookup in the notes decides nothing, and so is given nothing.
   const find = async (lookup: Lookup): Promise<JsonObject[]> =>
-    traits.looksUp ? findObjects(await target.objects(), lookup, defaultNamespace) : [];
+    traits.looksUp ? findObjects(await objectsFor(job, lookup), lookup, defaultNamespace) : [];
   const cluster =
     capabilities && needsCluster(traits)
       ? { version: capabilities, kinds: distinctKinds([...capabilities.kinds, ...addedKinds]), find }
@@ -94,7 +110,9 @@ async function renderWithKinds(
     if (unmapped.length > 0 && mayCorrect)
       return renderWithKinds(job, crdKinds, [...usedKinds, ...unmapped], corrections + 1);
     const cause = shownMessage(job, output, lines.filter((line) => !isLog(line)).join("\n"));
-    throw badInput(`helm failed: ${cause}`);
+    // The template may have failed for want of an object that Helm would have found.
+    const missed = lookupWarnings(output.lookups, [], job.defaultNamespace).slice(-1);
+    throw badInput(`helm failed: ${[cause, ...missed].join("; ")}`);
   }
 
   const documents = parseHelmOutput(output.stdout.toString());
@@ -128,15 +146,79 @@ function findGenerated(job: Job, first: Rendering): Promise<GeneratedFields> {
       digestOf(values.files.map(({ content }) => content)),
     ],
     first.documents.map(({ place }) => place),
-    first.lookups.map(({ found }) => found.length),
+    first.lookups.map(({ found }) => found.map(({ data }) => Object.keys(data ?? {}))),
   ];
   return workspace.once(["generated fields", key], async () => {
-    const second = await runOnce(job, first.addedKinds);
-    if (!second.succeeded) throw badInput(`helm failed: ${shownMessage(job, second, second.stderr)}`);
-    const objectsOf = (documents: Document[]): JsonObject[] =>
-      installed(job, documents).map(({ value }) => value);
-    return generatedFields(objectsOf(first.documents), objectsOf(parseHelmOutput(second.stdout.toString())));
+    const objects = installed(job, first.documents).map(({ value }) => value);
+    return generatedFields(objects, await renderAgain(job, first));
   });
+}
+
+async function renderAgain(job: Job, { addedKinds }: Rendering): Promise<JsonObject[]> {
+  const output = await runOnce(job, addedKinds);
+  if (!output.succeeded) {
+    const cause = shownMessage(job, output, output.stderr);
+    throw badInput(
+      `helm failed${job.isUpgrade ? " to render the upgrade of the chart's Secrets" : ""}: ${cause}`,
+    );
+  }
+  return installed(job, parseHelmOutput(output.stdout.toString())).map(({ value }) => value);
+}
+
+interface Objects {
+  documents: Document[];
+  generated: GeneratedFields;
+}
+
+/** Where only an upgrade keeps a Secret's values, takes every object with generated values from an upgrade. */
+async function keepingInstalledValues(job: Job, rendering: Rendering, install: Objects): Promise<Objects> {
+  const { target, release, defaultNamespace } = job;
+  const twinOf = (object: JsonObject, others: readonly JsonObject[]): JsonObject | undefined =>
+    namesakeOf(object, others, defaultNamespace);
+  const secrets = install.documents
+    .map(({ value }) => value)
+    .filter((object, index) => install.generated.has(index) && isSecretThatUpgradesWrite(object));
+  let earlier: JsonObject[] = [];
+  for (const secret of secrets) {
+    const { kind, namespace, name } = objectNameOf(secret, defaultNamespace);
+    earlier = await target.objects(name ? { release, apiVersion: "v1", kind, namespace, name } : undefined);
+  }
+  if (!secrets.some((secret) => twinOf(secret, earlier))) return install;
+
+  const renderUpgrade = (): Promise<JsonObject[]> => renderAgain({ ...job, isUpgrade: true }, rendering);
+  const upgrade = await renderUpgrade();
+  const keeps = secrets.some((secret) => {
+    const before = twinOf(secret, earlier);
+    return before && upgradeKeepsValues(before, secret, twinOf(secret, upgrade));
+  });
+  if (!keeps) return install;
+
+  const stillGenerated = generatedFields(upgrade, await renderUpgrade());
+  const generated: GeneratedFields = new Map(install.generated);
+  const documents = install.documents.map((document, index) => {
+    const value = generated.has(index) && twinOf(document.value, [...upgrade, ...earlier]);
+    if (!value) return document;
+    const fields = stillGenerated.get(upgrade.indexOf(value));
+    if (fields) generated.set(index, fields);
+    else generated.delete(index);
+    return { ...document, value };
+  });
+  return { documents, generated };
+}
+
+/** The objects that the chart has left out because it found them, and that Helm would leave on the cluster. */
+async function foundAndOmitted(job: Job, { lookups }: Rendering, objects: JsonObject[]): Promise<Document[]> {
+  const { release, defaultNamespace } = job;
+  const kept = new Set<JsonObject>();
+  for (const lookup of lookups.filter(({ name, found }) => name && found.length > 0)) {
+    const matches = (object: JsonObject): boolean => isLookedUp(object, lookup, defaultNamespace);
+    const earlier = !objects.some(matches) && (await objectsFor(job, lookup)).find(matches);
+    if (earlier && outlivesItsTemplate(earlier, release)) kept.add(earlier);
+  }
+  return installed(
+    job,
+    Array.from(kept, (value) => ({ value, place: "the previous generation" })),
+  );
 }
 
 function installed({ release, defaultNamespace, copy, includeCrds }: Job, documents: Document[]): Document[] {
@@ -164,8 +246,13 @@ export async function renderRelease(
   }
   const job = { ...input, workspace, copy, traits, target };
   const rendering = await renderWithKinds(job, includeCrds ? copy.crds.flatMap(kindsDefinedBy) : []);
-  const generated: GeneratedFields = traits.generates ? await findGenerated(job, rendering) : new Map();
-  const documents = installed(job, rendering.documents);
+  const install: Objects = {
+    documents: installed(job, rendering.documents),
+    generated: traits.generates ? await findGenerated(job, rendering) : new Map(),
+  };
+  const { documents, generated } = traits.asksForHistory
+    ? await keepingInstalledValues(job, rendering, install)
+    : install;
   const objects = documents.map(({ value }) => value);
 
   const warnings = [
@@ -186,9 +273,9 @@ export async function renderRelease(
     Buffer.from([release.name, release.namespace, ...values.flags].join("\n")),
   );
   return {
-    documents,
+    documents: [...documents, ...(await foundAndOmitted(job, rendering, objects))],
     plaintext: [...copy.plaintext, ...values.files, settings],
-    perCluster: rendering.lookups.length > 0 || generated.size > 0,
+    perCluster: rendering.lookups.length > 0 || install.generated.size > 0,
     generated,
     warnings,
   };

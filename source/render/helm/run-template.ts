@@ -1,11 +1,11 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { Release } from "../../../shared/work/helm-release.js";
 import type { Output } from "../workspace/run-program.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { formatYamlFile } from "../yaml-files.js";
 import type { ChartCopy } from "./chart.js";
 import type { AnsweredLookup } from "./lookup.js";
-import type { Release } from "./release-objects.js";
 import { type StandInOptions, startStandIn } from "./stand-in.js";
 import type { Values } from "./values.js";
 
@@ -14,6 +14,7 @@ export interface TemplateRun {
   release: Release;
   values: Values;
   includeCrds: boolean;
+  isUpgrade?: boolean;
   /** Absent for a chart that asks nothing of its cluster. */
   cluster?: StandInOptions;
   signal?: AbortSignal;
@@ -58,6 +59,7 @@ export function runTemplate(workspace: Workspace, run: TemplateRun): Promise<Tem
       ...valuesNames.map(([copy]) => `--values=${copy}`),
       ...values.flags,
       ...(run.includeCrds ? ["--include-crds"] : []),
+      ...(run.isUpgrade ? ["--is-upgrade"] : []),
       ...(chart.unsafeSchema ? ["--skip-schema-validation"] : []),
       ...(cluster ? serverFlags : []),
       ...["--", release.name, chart.folder],

@@ -21,6 +21,18 @@ it.each<[string, Record<string, string>, string[], string[]?]>([
   ["a test hook", { "templates/t.yaml": `{{ if .Values.test }}\n${test}{{ end }}` }, []],
   ["a test hook beside an object", { "templates/t.yaml": `${test}---\nkind: Secret` }, ["generates"]],
   [
+    "an object that only some values make a test hook",
+    {
+      "templates/t.yaml": `${test.replace("  annotations:", "{{ if .Values.test }}\n  annotations:")}{{ end }}`,
+    },
+    ["generates"],
+  ],
+  [
+    "a test hook or an object",
+    { "templates/t.yaml": `{{ if .Values.test }}\n${test}{{ else }}\nkind: Job\n{{ end }}` },
+    ["generates"],
+  ],
+  [
     "a hook that is also an install's",
     { "templates/t.yaml": test.replace("test", "test,pre-install") },
     ["generates"],

@@ -48,7 +48,26 @@ export function isTestTemplate(path: string, content: Buffer): boolean {
     .split(/^---/m)
     .filter((part) => /^kind:|^\{\{.{0,8}\b(include|template|tpl|toYaml)\b/m.test(part));
   const testHook = /^ +["']?helm\.sh\/hook["']?: *["']?test(-success|-failure)?["']? *\r?$/m;
-  return objects.length > 0 && objects.every((part) => testHook.test(part));
+  return (
+    objects.length > 0 &&
+    objects.every((part) => {
+      const [kind, ...moreKinds] = part.matchAll(/^kind:/gm);
+      const hook = testHook.exec(part);
+      if (!kind || !hook || moreKinds.length > 0) return false;
+      return isBalanced(part.slice(Math.min(kind.index, hook.index), Math.max(kind.index, hook.index)));
+    })
+  );
+}
+
+/** Whether a template prints what follows this text exactly when it prints what precedes it. */
+function isBalanced(text: string): boolean {
+  let depth = 0;
+  for (const action of actionsIn(text)) {
+    if (/^(if|range|with)\b/.test(action)) depth++;
+    else if (/^(else|end)\b/.test(action) && depth === 0) return false;
+    else if (/^end\b/.test(action)) depth--;
+  }
+  return depth === 0;
 }
 
 export function isReadByHelm(path: string): boolean {
