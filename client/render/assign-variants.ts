@@ -177,14 +177,15 @@ export async function assignVariants(job: RenderJob): Promise<AssignedVariants> 
       throw new ClusterNotRenderable("the agent has not reported the cluster's capabilities");
 
     const rendered = await renderOrShare(cluster, inputDigest, capabilitiesDigest ?? "");
-    const manifests = held ? mergeRerender(held.manifests, rendered) : rendered.manifests;
+    const earlier = held && missedRelease ? { manifests: held.manifests } : held;
+    const { manifests, generated } = earlier ? mergeRerender(earlier, rendered) : rendered;
     const drawn = rendered.manifests.filter(
       (manifest, index) => rendered.generated.includes(index) && manifests.includes(manifest),
     );
     if (drawn.length > 0) result.generated.set(cluster.name, drawn);
     const own = rendered.perCluster || contentDigest({ manifests }) !== contentDigest(rendered);
     const variant: Variant = {
-      ...{ key, inputDigest, manifests, adopting },
+      ...{ key, inputDigest, manifests, generated, adopting },
       capabilitiesDigest: capabilitiesDigest ?? "",
       cluster: own ? cluster.name : "",
     };

@@ -16,6 +16,7 @@ export interface Variant
     "key" | "inputDigest" | "capabilitiesDigest" | "cluster" | "signature" | "adopting"
   > {
   manifests: readonly Uint8Array[];
+  generated?: number[];
 }
 
 /** The variant that a cluster gets. */
@@ -136,8 +137,8 @@ export function decodeVariants(message: Variants): VariantSet {
       return manifest;
     });
     if (sizeOf(manifests) > limits.workBytes) throw badInput(`${place}: ${pastLimit.workBytes}`);
-    const { key, inputDigest, capabilitiesDigest, cluster, signature, adopting } = variant;
-    return { key, inputDigest, capabilitiesDigest, cluster, signature, adopting, manifests };
+    const { key, inputDigest, capabilitiesDigest, cluster, signature, adopting, generated } = variant;
+    return { key, inputDigest, capabilitiesDigest, cluster, signature, adopting, generated, manifests };
   });
   const assignments = new Map<string, Assignment>();
   for (const [
