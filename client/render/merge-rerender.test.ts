@@ -25,5 +25,8 @@ test.each([
 ])("a second render of the same input %s", (_name, before, after, expected) => {
   const { manifests, generated } = mergeRerender(objects(before), objects(after));
   const wanted = objects(expected);
-  expect([manifests.map(decodeJson), generated]).toEqual([wanted.manifests.map(decodeJson), wanted.generated]);
+  expect([manifests.map(decodeJson), generated]).toEqual([
+    wanted.manifests.map(decodeJson),
+    wanted.generated,
+  ]);
 });

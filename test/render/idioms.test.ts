@@ -29,7 +29,10 @@ const db = { name: "db", version: "~1.0", repository: "file://../db" };
 const app = (templates: Files) =>
   chartFiles(
     "app",
-    { "values.yaml": { global: { env: "prod" }, disabled: { enabled: false }, tags: { extra: false } }, ...templates },
+    {
+      "values.yaml": { global: { env: "prod" }, disabled: { enabled: false }, tags: { extra: false } },
+      ...templates,
+    },
     {
       kubeVersion: ">=1.25.0-0",
       dependencies: [
@@ -68,11 +71,17 @@ data:
 `,
   "templates/lists.yaml": `apiVersion: v1\nkind: List\nitems:\n{{- range until 2 }}\n- {apiVersion: v1, kind: ConfigMap, metadata: {name: item-{{ . }}}}\n{{- end }}\n---\napiVersion: v1\nkind: ConfigMapList\nitems:\n`,
   "templates/object.json": '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "json"}}',
-  "templates/nested/dashboard.yaml": configMap("dashboard", 'title: {{ "${{ env }} {{ $labels.pod }}" | quote }}'),
+  "templates/nested/dashboard.yaml": configMap(
+    "dashboard",
+    'title: {{ "${{ env }} {{ $labels.pod }}" | quote }}',
+  ),
 };
 const values = {
   extra: [
-    configMap("{{ .Release.Name }}-text", "minor: {{ .Capabilities.KubeVersion.Minor | trimSuffix `+` | quote }}"),
+    configMap(
+      "{{ .Release.Name }}-text",
+      "minor: {{ .Capabilities.KubeVersion.Minor | trimSuffix `+` | quote }}",
+    ),
     { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "{{ .Release.Name }}-map" } },
   ],
   main: { port: 1000000 },
@@ -92,10 +101,13 @@ const byName = (objects: any[]) =>
 
 test("a chart of common idioms, from its folder before and after a build, and packaged", async () => {
   const { root, render } = project({ ...library, ...database, ...app(templates), "prod.yaml": values });
-  const helm = async (...args: string[]) => output(await program("helm"), args, { cwd: root, env: { HOME: root } });
+  const helm = async (...args: string[]) =>
+    output(await program("helm"), args, { cwd: root, env: { HOME: root } });
   const ours = async (chart: string) => {
     const from = [{ helm: { chart, valuesFiles: ["prod.yaml"], set, setString: ["tag=007"] } }];
-    const result = await render(from, { capabilities: capabilities("monitoring.coreos.com/v1/ServiceMonitor") });
+    const result = await render(from, {
+      capabilities: capabilities("monitoring.coreos.com/v1/ServiceMonitor"),
+    });
     expect(result).toMatchObject({ perCluster: false, warnings: [] });
     return byName(result.objects);
   };
@@ -128,7 +140,10 @@ test.each([
   ["a template in its values", "{{ tpl .Values.token . }}"],
 ])("a chart that prints %s is rendered for each cluster", async (_name, code) => {
   const { render } = project(
-    chartFiles("app", { "values.yaml": { token: "{{ uuidv4 }}" }, "templates/a.yaml": configMap("a", `a: ${code}`) }),
+    chartFiles("app", {
+      "values.yaml": { token: "{{ uuidv4 }}" },
+      "templates/a.yaml": configMap("a", `a: ${code}`),
+    }),
   );
   expect(await render([{ helm: { chart: "app" } }])).toMatchObject({ perCluster: true, generated: [0] });
 });
