@@ -40,7 +40,7 @@ export interface Lease {
   showsStaleState(): boolean;
   /** Each renewal records the answer. Until this is called, the last leader's stays. */
   trackStaleState(isStale: () => boolean): void;
-  /** Renews now, unless the Lease shows stale state already. It does not wait long, as the Lease may be refused too. */
+  /** Renews now if the answer has changed. It does not wait long, as the Lease may be refused too. */
   recordStaleState(): Promise<void>;
   /** The listener is called when `fault` changes, and when writing is allowed again after a lapse. */
   onChange(listener: () => void): void;
@@ -137,10 +137,12 @@ export function createLease(client: KubeClient, namespace: string, identity: str
     return renewing;
   }
 
-  async function renewUntilStale(): Promise<void> {
-    // A renewal that is under way began before the state was stale.
+  const isOutdated = (): boolean => showsStaleState(current) !== isStale();
+
+  async function renewIfOutdated(): Promise<void> {
+    // A renewal that is under way may have the earlier answer.
     await renewing;
-    if (!showsStaleState(current)) await confirm();
+    if (isOutdated()) await confirm();
   }
 
   /**
@@ -171,7 +173,7 @@ export function createLease(client: KubeClient, namespace: string, identity: str
       isStale = query;
     },
     async recordStaleState() {
-      if (!showsStaleState(current) && !lastFailure) await waitAtMost(leaseRequestMs, renewUntilStale());
+      if (!lastFailure && isOutdated()) await waitAtMost(leaseRequestMs, renewIfOutdated());
     },
     onChange(listener) {
       changed = listener;

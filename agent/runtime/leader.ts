@@ -74,9 +74,13 @@ export async function lead(
   await Promise.race([capabilities.firstTry, sleep(discoveryWaitMs, signal)]);
 
   const log = rootLog.child({ cluster: credentials.cluster });
+  /** A pass may have stored what was refused, and the next leader should not wait for the hub in vain. */
+  function clearStaleState(): void {
+    if (lease.showsStaleState()) void lease.recordStaleState();
+  }
   const queue = createQueue(
     worksAtOnce,
-    (work) => reconcile(context, work),
+    (work) => reconcile(context, work).finally(clearStaleState),
     (work, error) => log.warn({ work }, messageOf(error)),
   );
   const discovery = createDiscovery(client);
