@@ -1,7 +1,5 @@
-import { create } from "@bufbuild/protobuf";
 import { objectName } from "../../client/calls/errors.js";
 import type { ManifestStatus } from "../../proto/gen/spokework/v1/status_pb.js";
-import { ManifestStatusSchema } from "../../proto/gen/spokework/v1/status_pb.js";
 import type { Work, WorkFilter } from "../../proto/gen/spokework/v1/work_pb.js";
 import { findCondition, isTrue } from "../../shared/work/condition.js";
 import { errorType } from "../../shared/work/resource-error.js";
@@ -91,10 +89,7 @@ export function objectView(filter: WorkFilter): View<Work> {
       const { status } = work;
       const objects = status?.resourceStatus?.manifests.filter((object) => isAskedFor(object, filter)) ?? [];
       const stale = status?.outOfTouch || status?.observedGeneration !== work.generation;
-      // An error of the work as a whole, such as a failed hook, gets a row without an object.
-      const own = create(ManifestStatusSchema, { conditions: status?.conditions, error: status?.error });
-      const asked = filter.errorTypes.length > 0 && isAskedFor(own, filter) ? [own, ...objects] : objects;
-      return asked.map((object) => [
+      return objects.map((object) => [
         work.cluster,
         work.name,
         object.resourceMeta ? objectName(object.resourceMeta) : "-",

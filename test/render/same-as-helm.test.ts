@@ -106,9 +106,9 @@ afterAll(() => Promise.all([env?.stop(), helmCluster?.stop()]));
 
 /**
  * Runs a command of each tool, expects the same history and the same objects, and gives them. They differ in one way:
- * Helm leaves a hook's object for ever, and Spokework prunes it once the work no longer lists the hook.
+ * Helm leaves a hook's object for ever, and Spokework deletes it with the work.
  */
-async function both(helmArgs: string[], spokeworkArgs: string[], prunedHooks?: RegExp) {
+async function both(helmArgs: string[], spokeworkArgs: string[], deletedHooks?: RegExp) {
   for (const side of [underHelm, underSpokework]) side.forgetHistory();
   const helmEnv = { HOME: env.dir, KUBECONFIG: helmCluster.kubeconfig };
   await Promise.all([
@@ -119,7 +119,7 @@ async function both(helmArgs: string[], spokeworkArgs: string[], prunedHooks?: R
   // Both tools delete in the background.
   const objects = await eventually(async () => {
     const expected = await underHelm.objects();
-    for (const key in expected) if (prunedHooks?.test(key)) delete expected[key];
+    for (const key in expected) if (deletedHooks?.test(key)) delete expected[key];
     expect(await underSpokework.objects()).toEqual(expected);
     return expected;
   }, 20_000);
@@ -185,7 +185,6 @@ test("a rollback runs its own hooks, and brings back the values that were drawn 
   const { objects, history } = await both(
     ["rollback", "store", "1"],
     ["rollback", "work", "store", "--to-generation", "1"],
-    /^configmaps\/hook-cache-schema$/,
   );
   expect(history).toEqual(around("rollback"));
   expect(objects["secrets/session"].data).toEqual({ key: 1 });
@@ -194,7 +193,8 @@ test("a rollback runs its own hooks, and brings back the values that were drawn 
 });
 
 test("uninstall leaves the CRD and what is marked to be kept", async () => {
-  const { objects, history } = await both(["uninstall", "store"], ["delete", "work", "store"], /\/hook-/);
+  const stillListed = /\/hook-(?!cache-schema)/;
+  const { objects, history } = await both(["uninstall", "store"], ["delete", "work", "store"], stillListed);
   expect(history).toEqual(around("delete"));
   expect(Object.keys(objects)).toEqual(
     expect.arrayContaining(["configmaps/kept", "customresourcedefinitions/widgets.store.example"]),

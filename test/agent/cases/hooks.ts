@@ -180,9 +180,10 @@ export function hookCases(env: Env): void {
     expect(writes().sort()).toEqual(["+alert", "+migrate", "+support", "-migrate", "-support"]);
     const { stdout } = await env().cli(["describe", "work", s.name, "--cluster", "a"]);
     expect(stdout).toMatch(/pre-apply +Job \S+\/migrate +Failed/);
+    expect(stdout).toContain("exit code 7");
     expect(stdout).toContain("--skip-hooks");
     expect((await env().cli(["get", "works", "--error", "HookFailed"])).stdout).toMatch(
-      new RegExp(`${s.name} .*exit code 7`),
+      new RegExp(`${s.name} .*HookFailed`),
     );
 
     await s.erase(app("1"));
