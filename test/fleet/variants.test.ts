@@ -206,17 +206,17 @@ test("lookup finds each cluster's own previous generation, so passwords survive 
 
 test("lookup finds the password that a cluster is about to get", async () => {
   const input = (digest: string) =>
-    workSet("staged", withPassword(digest), {
+    workSet("upcoming", withPassword(digest), {
       rollout: { stages: [{ ...stages[0], manualPromotion: true }, stages[1]] },
     });
   const password = async (): Promise<unknown> => {
-    const { spec } = await client.workSets.render("staged", "c1");
+    const { spec } = await client.workSets.render("upcoming", "c1");
     return spec?.workload?.manifests.map(decodeJson)[0];
   };
   await client.workSets.apply(input("1"));
   const first = await password();
   expect(await client.workSets.apply(input("2"))).toMatchObject({ generation: 2 });
-  expect([held("c1", "staged"), await password()]).toEqual([undefined, first]);
+  expect([held("c1", "upcoming"), await password()]).toEqual([undefined, first]);
 });
 
 test("a work reuses its stored render, also after a rollback", async () => {

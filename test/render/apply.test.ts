@@ -196,7 +196,7 @@ test("what import prints is applied from the checkout, with each Application's r
   });
   const helm = {
     valueFiles: ["values-{{metadata.labels.ring}}.yaml"],
-    parameters: [{ name: "n", value: "3" }],
+    parameters: [{ name: "count", value: "3" }],
   };
   const { cli, root, write } = await checkout({
     "argo/set.yaml": argo("ApplicationSet", "guestbook", {
@@ -211,7 +211,10 @@ test("what import prints is applied from the checkout, with each Application's r
     ...chartFiles("repo/chart", {
       "values-canary.yaml": { ring: "early" },
       "values-stable.yaml": { ring: "late" },
-      "templates/a.yaml": configMap("{{ .Release.Name }}", "text: {{ .Values.ring }} {{ add1 .Values.n }}"),
+      "templates/a.yaml": configMap(
+        "{{ .Release.Name }}",
+        "text: {{ .Values.ring }} {{ add1 .Values.count }}",
+      ),
     }),
     "repo/overlay/kustomization.yaml": { resources: ["a.yaml"], namePrefix: "built-" },
     "repo/overlay/a.yaml": configMap("a", "text: built"),
