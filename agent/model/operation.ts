@@ -52,9 +52,16 @@ function begin(held: Held, { uid, specStamp }: WorkHead, type: string): Operatio
   return create(OperationSchema, { id, type, stage: "new", installed, uncertain: held.stateLost });
 }
 
-/** Whether the cluster already has these manifests, and no hook has run for any others since. */
+/** That a generation is enforced proves its pre-apply hooks to have succeeded, but none of these. */
+function hasLaterHooks(spec: WorkSpec | undefined): boolean {
+  const events = hooksOf(spec).flatMap(({ hook }) => hook.events);
+  return events.some(({ phase }) => phase === "apply" || phase === "post-apply");
+}
+
+/** Whether the cluster already has these manifests and what their hooks did, and no hook has run for others since. */
 function changesNothing({ operation, newest, enforced }: Held, content: string): boolean {
-  const current = !operation ? newest : isAt(operation, "new") ? enforced : undefined;
+  const undisturbed = isAt(operation, "new") && !hasLaterHooks(enforced);
+  const current = !operation ? newest : undisturbed ? enforced : undefined;
   return current !== undefined && contentDigestOf(current) === content;
 }
 

@@ -64,6 +64,17 @@ test.each<[string, (work: Work) => Promise<unknown>, string]>([
     "upgrade new skips waits",
   ],
   [
+    "the same where a post-apply hook may not have succeeded",
+    async (w) => {
+      const checked = [map("a"), map("check", "post-upgrade")];
+      await write(w, checked);
+      reach(w, "apply");
+      await write(w, [map("b"), hook]);
+      await write(w, checked);
+    },
+    "upgrade new waits",
+  ],
+  [
     "a deletion that is called off in time",
     async (w) => {
       await write(w, [map("a"), hook], {}, { tombstone: {} });
