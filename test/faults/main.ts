@@ -9,7 +9,7 @@ const { values } = parseArgs({
     seed: { type: "string", default: "1" },
     seeds: { type: "string", default: "20" },
     faults: { type: "string", default: "50" },
-    parallel: { type: "string", default: "4" },
+    parallel: { type: "string", default: "3" },
     only: { type: "string", default: "" },
   },
 });
