@@ -46,6 +46,8 @@ export interface Lease {
   onChange(listener: () => void): void;
   /** The listener is called when the Lease shows that etcd was restored, before the Lease is renewed again. */
   onRestored(listener: () => void): void;
+  /** After a lapse, in which etcd may have been restored, the listener gets a moment before writing is allowed again. */
+  onResuming(listener: () => Promise<void>): void;
 }
 
 const renewEveryMs = 2000;
@@ -68,6 +70,7 @@ export function createLease(client: KubeClient, namespace: string, identity: str
   let lost = false;
   let changed = (): void => undefined;
   let restored = (): void => undefined;
+  let resuming = async (): Promise<void> => undefined;
   let isStale = (): boolean => showsStaleState(current);
 
   const right = (): string | undefined => (lost ? undefined : rightToWrite(renewedAt, readAt, now()));
@@ -78,6 +81,10 @@ export function createLease(client: KubeClient, namespace: string, identity: str
     holderOf(lease) === identity && transitionsOf(lease) === transitionsOf(current);
   const read = (): Promise<KubeResponse> =>
     client.send({ method: "GET", path, timeoutMs: leaseRequestMs, urgent: true });
+
+  async function prepareToResume(): Promise<void> {
+    if (!writable()) await waitAtMost(leaseRequestMs, resuming());
+  }
 
   /** `base` is the version of the Lease to replace. */
   async function write(action: "take" | "renew" | "release", base = current): Promise<KubeResponse> {
@@ -100,6 +107,7 @@ export function createLease(client: KubeClient, namespace: string, identity: str
       ? ({ method: "PUT", path } as const)
       : ({ method: "POST", path: collection } as const);
     const response = await client.send({ ...target, body, timeoutMs: leaseRequestMs, urgent: true });
+    if (succeeded(response) && action === "renew") await prepareToResume();
     if (succeeded(response)) [current, renewedAt] = [response.body, began];
     lastFailure = succeeded(response) ? "" : statusMessage(response);
     return response;
@@ -151,8 +159,9 @@ export function createLease(client: KubeClient, namespace: string, identity: str
    */
   async function readWhileRefused(signal: AbortSignal): Promise<void> {
     while (!signal.aborted && !lost) {
-      const began = now();
-      if (lastFailure && began.monotonic - renewedAt.monotonic > readInsteadAfterMs) {
+      if (lastFailure && now().monotonic - renewedAt.monotonic > readInsteadAfterMs) {
+        await prepareToResume();
+        const began = now();
         const response = await read();
         if (succeeded(response) && isOurs(response.body)) readAt = began;
       }
@@ -180,6 +189,9 @@ export function createLease(client: KubeClient, namespace: string, identity: str
     },
     onRestored(listener) {
       restored = listener;
+    },
+    onResuming(listener) {
+      resuming = listener;
     },
     acquire: (signal, hubCheck) =>
       acquireLease({ client, namespace, identity, hubCheck, log, onSeen, onWatchError, takeOver }, signal),

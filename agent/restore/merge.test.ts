@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { InventoryEntrySchema } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import { StampSchema } from "../../proto/gen/spokework/v1/head_pb.js";
 import { AppliedOnceSchema } from "../../proto/gen/spokework/v1/report_pb.js";
+import { liveObject } from "../live/live-object.js";
 import { observeEntry } from "../plan/ownership/inventory-entry.js";
 import { mergeInventories, moreCertainRecords, relistedSince } from "./merge.js";
 
@@ -64,9 +65,28 @@ test.each([
 ])("an object seen before the restore was noticed, with %s", (_name, nonce, owned) => {
   const later = { uid: "old", uidChanged: true, nonce: "later" };
   const merged = mergeInventories(inventory({ nonce: "intent" }), inventory(later), new Set(), new Set());
-  const item = { entry: merged.get("key"), live: { uid: "old", nonce, labelled: true }, sharers: [] };
+  const item = {
+    entry: merged.get("key"),
+    live: { uid: "old", nonce, labelled: true, appliers: [] },
+    sharers: [],
+  };
   expect(observeEntry(item as any, undefined, () => "next")).toMatchObject({ uid: "old", owned });
 });
+
+test.each([
+  ["with its nonce is still ours", { "spokework.dev/nonce": "first" }, true],
+  ["that was orphaned, and so has none, is not", {}, false],
+])(
+  "a restored object that a deleted work saw before the restore was noticed, %s",
+  (_name, annotations, owned) => {
+    const managedFields = [{ manager: "m", operation: "Apply", fieldsV1: { "f:data": {} } }];
+    const body = { metadata: { uid: "old", annotations, managedFields } };
+    const entry = create(InventoryEntrySchema, { nonce: "later", manager: "m" });
+    const seen = observeEntry({ entry, live: liveObject(body), sharers: [] } as any, undefined, () => "next");
+    const merged = mergeInventories(inventory(ours), inventory(seen), new Set(), new Set());
+    expect(merged.get("key")).toMatchObject({ uid: "old", owned });
+  },
+);
 
 test("only what was listed again after the restored write counts", () => {
   const restored = create(StampSchema, { revision: 2n });

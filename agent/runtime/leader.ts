@@ -119,6 +119,7 @@ export async function lead(
   const startup = createStartup(context, (report) => link.report(report), foundStale);
   loadWorks(context, records);
   lease.onRestored(store.suspend);
+  lease.onResuming(store.lookForRestore);
   let kubernetesVersion = "";
   const stateRefusal = (): string =>
     [ledger, ...context.works.values()].map(({ saver }) => saver.refusal()).find(Boolean) ?? "";

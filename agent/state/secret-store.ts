@@ -30,6 +30,8 @@ export interface SecretStore {
    * the Secret shows a restore. With the version of a watch event, it does nothing unless that is news.
    */
   verify(name: string, eventVersion?: number): Promise<string | undefined>;
+  /** Suspends the store if any Secret is older than we wrote it. A write to an unchanged one would show nothing. */
+  lookForRestore(): Promise<void>;
   /** Refuses every write until `resume`: etcd was restored, and the records in it must be read first. */
   suspend(): void;
   suspended(): boolean;
@@ -189,6 +191,19 @@ export function createSecretStore(client: KubeClient, namespace: string, fence: 
     },
     resume() {
       suspended = false;
+    },
+
+    async lookForRestore() {
+      const request = {
+        path: collection,
+        query: { labelSelector: stateLabel },
+        headers: acceptMetadata("list"),
+      };
+      // A write that ends during the list is newer than the list shows.
+      const written = new Map(versions);
+      await listAll(client.send, request, (secret) => {
+        if (Number(resourceVersionOf(secret)) < Number(written.get(nameOf(secret)))) suspend();
+      });
     },
 
     async reload() {

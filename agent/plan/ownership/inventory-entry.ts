@@ -56,8 +56,10 @@ function withLive(entry: InventoryEntry, item: Item, newNonce: () => string): In
     !desired?.isWorkNamespace && (created || regained || sharers.some((sharer) => proves(sharer.entry)));
   const otherUid = owned && regained ? "" : entry.otherUid;
   if (known) return owned ? { ...entry, owned, otherUid, uidChanged: false } : entry;
+  // Orphaning removes the nonce, so an object with one and with the work's fields may have come back in a restore.
+  const manager = desired?.options.manager ?? entry.manager;
   const looksOurs =
-    entry.owned || entry.uidChanged ? live.labelled : live.nonce !== "" && showsLostState(item);
+    entry.owned || entry.uidChanged ? live.labelled : live.nonce !== "" && fieldsDigest(live, manager) !== "";
   return {
     ...entry,
     uid: live.uid,
