@@ -1,24 +1,31 @@
-import { execFile } from "node:child_process";
 import { realpath, stat } from "node:fs/promises";
 import { dirname } from "node:path";
-import { promisify } from "node:util";
 import { withoutCredentials } from "../../shared/work/source-uri.js";
+import { type Ancestry, ancestryOf, commitOf } from "./ancestry.js";
+import { gitOutput } from "./git.js";
+
+/** Where some files came from. */
+export interface GitRevision {
+  uri: string;
+  revision: string;
+  /** Where `revision` stands against another, such as the one that an apply set is at. */
+  compareWith(revision: string): Promise<Ancestry>;
+}
 
 /** What git prints, or "" where there is no git, no checkout or no answer: a source is optional. */
-async function git(folder: string, ...args: string[]): Promise<string> {
-  const reading = ["--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-C", folder];
-  const run = promisify(execFile)("git", [...reading, ...args], { timeout: 10_000, maxBuffer: 2 ** 26 });
-  return (await run.catch(() => ({ stdout: "" }))).stdout.trim();
+function git(cwd: string, ...args: string[]): Promise<string> {
+  const options = { cwd, env: { GIT_LITERAL_PATHSPECS: "1" }, signal: AbortSignal.timeout(10_000) };
+  return gitOutput(args, options).catch(() => "");
 }
 
 /**
  * The remote and the commit of the one checkout that tracks these files. The revision ends in -dirty
  * where they differ from that commit. If they refer to other files, pass `wholeCheckout`: any change then counts.
  */
-export async function gitSource(
+export async function checkoutRevision(
   paths: readonly string[],
   wholeCheckout = false,
-): Promise<{ uri: string; revision: string } | undefined> {
+): Promise<GitRevision | undefined> {
   if (paths.includes("-")) return undefined;
   // A pipe, as in -f <(…), has no real path.
   const files = await Promise.all(paths.map((path) => realpath(path))).catch(() => []);
@@ -32,7 +39,20 @@ export async function gitSource(
     git(folder, "config", "--get-regexp", "^remote\\..*\\.url$"),
     git(folder, "status", "--porcelain", "--untracked-files=normal", "--", ...(wholeCheckout ? [] : files)),
   ]);
-  if (!commit) return undefined;
+  if (!commitOf(commit)) return undefined;
   const [, url = ""] = /^remote\.origin\.url (.*)/m.exec(remotes) ?? / (.*)/.exec(remotes) ?? [];
-  return { uri: withoutCredentials(url), revision: changes ? `${commit}-dirty` : commit };
+  return {
+    uri: withoutCredentials(url),
+    revision: changes ? `${commit}-dirty` : commit,
+    compareWith: (other) => ancestryOf(commit, other, { cwd: folder }),
+  };
+}
+
+/** As `checkoutRevision`, in the form that a work records. */
+export async function gitSource(
+  paths: readonly string[],
+  wholeCheckout = false,
+): Promise<{ uri: string; revision: string } | undefined> {
+  const found = await checkoutRevision(paths, wholeCheckout);
+  return found && { uri: found.uri, revision: found.revision };
 }

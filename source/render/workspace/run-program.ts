@@ -10,6 +10,8 @@ export interface Invocation {
   cwd: string;
   env: NodeJS.ProcessEnv;
   deadlineMs: number;
+  /** The default is 96 MiB. */
+  outputLimit?: { bytes: number; message: string };
   signal: AbortSignal;
 }
 
@@ -29,6 +31,10 @@ export function runProgram({
   cwd,
   env,
   deadlineMs,
+  outputLimit = {
+    bytes: inputLimits.textBytes,
+    message: `${name}'s output is too large: the limit is 96 MiB`,
+  },
   signal,
 }: Invocation): Promise<Output> {
   signal.throwIfAborted();
@@ -56,7 +62,7 @@ export function runProgram({
 
     child.stdout.on("data", (chunk: Buffer) => {
       size += chunk.length;
-      if (size > inputLimits.textBytes) stop(badInput(`${name}'s output is too large: the limit is 96 MiB`));
+      if (size > outputLimit.bytes) stop(badInput(outputLimit.message));
       else chunks.push(chunk);
     });
     child.stderr.setEncoding("utf8").on("data", (chunk: string) => {
