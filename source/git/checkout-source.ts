@@ -1,16 +1,7 @@
 import { realpath, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { withoutCredentials } from "../../shared/work/source-uri.js";
-import { type Ancestry, ancestryOf, commitOf } from "./ancestry.js";
 import { gitOutput } from "./git.js";
-
-/** Where some files came from. */
-export interface GitRevision {
-  uri: string;
-  revision: string;
-  /** Where `revision` stands against another, such as the one that an apply set is at. */
-  compareWith(revision: string): Promise<Ancestry>;
-}
 
 /** What git prints, or "" where there is no git, no checkout or no answer: a source is optional. */
 function git(cwd: string, ...args: string[]): Promise<string> {
@@ -18,20 +9,25 @@ function git(cwd: string, ...args: string[]): Promise<string> {
   return gitOutput(args, options).catch(() => "");
 }
 
+/** The path itself if it is a folder, and otherwise the folder that holds it. */
+export async function folderAt(path: string): Promise<string> {
+  return (await stat(path)).isDirectory() ? path : dirname(path);
+}
+
 /**
  * The remote and the commit of the one checkout that tracks these files. The revision ends in -dirty
  * where they differ from that commit. If they refer to other files, pass `wholeCheckout`: any change then counts.
  */
-export async function checkoutRevision(
+export async function gitSource(
   paths: readonly string[],
   wholeCheckout = false,
-): Promise<GitRevision | undefined> {
+): Promise<{ uri: string; revision: string } | undefined> {
   if (paths.includes("-")) return undefined;
   // A pipe, as in -f <(…), has no real path.
   const files = await Promise.all(paths.map((path) => realpath(path))).catch(() => []);
   const [first] = files;
   if (!first) return undefined;
-  const folder = (await stat(first)).isDirectory() ? first : dirname(first);
+  const folder = await folderAt(first);
   // This fails too if some path is outside the checkout.
   if (!(await git(folder, "ls-files", "--", ...files))) return undefined;
   const [commit, remotes, changes] = await Promise.all([
@@ -39,20 +35,7 @@ export async function checkoutRevision(
     git(folder, "config", "--get-regexp", "^remote\\..*\\.url$"),
     git(folder, "status", "--porcelain", "--untracked-files=normal", "--", ...(wholeCheckout ? [] : files)),
   ]);
-  if (!commitOf(commit)) return undefined;
+  if (!commit) return undefined;
   const [, url = ""] = /^remote\.origin\.url (.*)/m.exec(remotes) ?? / (.*)/.exec(remotes) ?? [];
-  return {
-    uri: withoutCredentials(url),
-    revision: changes ? `${commit}-dirty` : commit,
-    compareWith: (other) => ancestryOf(commit, other, { cwd: folder }),
-  };
-}
-
-/** As `checkoutRevision`, in the form that a work records. */
-export async function gitSource(
-  paths: readonly string[],
-  wholeCheckout = false,
-): Promise<{ uri: string; revision: string } | undefined> {
-  const found = await checkoutRevision(paths, wholeCheckout);
-  return found && { uri: found.uri, revision: found.revision };
+  return { uri: withoutCredentials(url), revision: changes ? `${commit}-dirty` : commit };
 }
