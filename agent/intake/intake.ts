@@ -78,7 +78,7 @@ export function createIntake(
       }
       void retry(() => acknowledge(pauseStamp), { log: context.log, signal, maxBackoffMs: 5000 });
     },
-    preview: (name, bundle) => preview(context, name, bundle),
+    preview: (name, bundle, redacted) => preview(context, name, bundle, redacted),
     readRelease: (request) => readRelease(context, request),
   };
 }

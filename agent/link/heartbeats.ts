@@ -58,6 +58,7 @@ export function createHeartbeats(parts: HeartbeatParts): Heartbeats {
         runsHooks: true,
         natsError: parts.natsError(),
       },
+      redactsPreviews: true,
       policy,
       heldDigest: heldDigest(works),
       held: listWanted ? { works } : undefined,

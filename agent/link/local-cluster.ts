@@ -41,7 +41,8 @@ export interface LocalCluster {
   heldCluster(): HeldCluster;
   receiveWork(work: DeliveredWork, hubEpoch: bigint): void;
   receivePolicy(policy: ClusterPolicy, hubEpoch: bigint): void;
-  preview(name: string, bundle: Uint8Array): Promise<Preview>;
+  /** `redacted` is for a caller who may not see Secret values. */
+  preview(name: string, bundle: Uint8Array, redacted: boolean): Promise<Preview>;
   /** The objects as JSON, with no bytes for one that is withheld. It throws if they cannot or may not be read. */
   readRelease(request: ReadReleaseRequest): Promise<Uint8Array[]>;
 }

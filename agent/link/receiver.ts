@@ -44,10 +44,10 @@ export function createReceiver(
     if (content.case === "work") receiveWork(content.value, body);
     else if (content.case === "policy") local.receivePolicy(content.value, epoch);
     else if (content.case === "preview") {
-      const { id, name, readsRelease } = content.value;
-      void (readsRelease ? readRelease(local, body) : local.preview(name, body))
+      const { id, name, readsRelease, redacted } = content.value;
+      void (readsRelease ? readRelease(local, body) : local.preview(name, body, redacted))
         .catch(failedPreview)
-        .then((preview) => answer(id, preview));
+        .then((preview) => answer(id, { ...preview, redacted }));
     }
   };
 }

@@ -16,6 +16,7 @@ export interface Change {
   after?: JsonObject;
   error?: ResourceError;
   note?: string;
+  valuesNotCompared?: boolean;
 }
 
 /** A decision with the change that its dry run has shown. */

@@ -26,6 +26,7 @@ import { type DryRun, dryRun, dryRunRecreate } from "./dry-run.js";
 import { hookChanges, startDraft } from "./hooks.js";
 import { withPrerequisites } from "./prerequisites.js";
 import { readLive } from "./read-live.js";
+import { redactLive, withHeldValues } from "./redaction.js";
 import { withDependencyWait, withWaits } from "./waits.js";
 
 /** A throwaway copy of the work that has accepted the generation. Nothing of it is stored or seen by other works. */
@@ -60,7 +61,7 @@ async function planDraft(
 function toPreview(all: readonly Previewed[]): Preview {
   let room = limits.workBytes;
   const changes = all.map(({ item, change }) => {
-    const { action, error } = change;
+    const { action, error, valuesNotCompared } = change;
     const [before, after] = maskSecretPair(comparable(change.before), comparable(change.after)).map(
       (object) => object && encodeJson(object),
     );
@@ -68,22 +69,32 @@ function toPreview(all: readonly Previewed[]): Preview {
     const note = [change.note, room < 0 && "not shown: the diff is past 32 MiB"].filter(Boolean).join("; ");
     const resourceMeta = item.desired ? item.address : { ...item.address, ordinal: -1 };
     const bodies = room >= 0 && { before, after };
-    return create(ObjectChangeSchema, { resourceMeta, action, error, note, ...bodies });
+    return create(ObjectChangeSchema, { resourceMeta, action, error, note, valuesNotCompared, ...bodies });
   });
   return create(PreviewSchema, { changes });
 }
 
 /** What applying this bundle would do: a pass over a draft of the work, whose steps are executed as dry runs. */
-export async function preview(context: Context, name: string, bundle: Uint8Array): Promise<Preview> {
-  const stored = context.works.get(name)?.inventory.entries;
-  const draft = await draftOf(context, name, { spec: unpackBundle(bundle), bundle });
+export async function preview(
+  context: Context,
+  name: string,
+  bundle: Uint8Array,
+  redacted: boolean,
+): Promise<Preview> {
+  const work = context.works.get(name);
+  const stored = work?.inventory.entries;
+  const given = unpackBundle(bundle);
+  const spec = redacted ? withHeldValues(given, work?.desired.newest?.spec) : given;
+  const draft = await draftOf(context, name, { spec, bundle });
   const unready = draft.desired.operation?.awaitsDependencies
     ? unreadyDependencies(context.works, draft)
     : "";
   await startDraft(context, draft);
   // The gate stays shut, so only reads and dry runs can pass it.
   const access = { ...accessFor(context, name, draft.desired.spec, () => false), dryRun: true };
-  const seen = await readLive(access, draft);
+  const read = await readLive(access, draft);
+  const redaction = redacted ? redactLive(read, (key) => context.works.holding(key).length > 0) : undefined;
+  const seen = redaction?.seen ?? read;
   const { input, decisions } = await planDraft(context, draft, seen);
 
   const deleted = new Set(
@@ -96,7 +107,7 @@ export async function preview(context: Context, name: string, bundle: Uint8Array
   };
   const limit = pLimit(requestsPerWork);
   const results = await limit.map(decisions, async (decision) => {
-    const change = await dryRun(run, decision);
+    const change = redaction?.changeOf(decision) ?? (await dryRun(run, decision));
     return change ? [{ ...decision, change: withKeepChange(change, decision.item, stored) }] : [];
   });
   let previewed: Previewed[] = results.flat();

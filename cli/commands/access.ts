@@ -25,7 +25,7 @@ function registerCredential(program: Command): void {
     .command("credential")
     .description("Create, list, revoke and confirm credentials");
   const load = () => import("../admin/credential.js");
-  const role = credential.createOption("--role <role>").choices(["viewer", "editor", "admin"]);
+  const role = credential.createOption("--role <role>").choices(["viewer", "previewer", "editor", "admin"]);
   credential
     .command("create")
     .description("Write a client config for a person or a pipeline; its key is made here")

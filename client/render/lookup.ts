@@ -19,6 +19,8 @@ export interface LookupScope {
   spec: WorkSpec;
   adopting: boolean;
   isWorkSet: boolean;
+  /** The caller is a previewer, so Secret values come back hidden, and no release is read. */
+  redacted: boolean;
   key?: KeyObject;
   signal?: AbortSignal;
 }
@@ -45,7 +47,7 @@ async function readRelease(
 
 async function previousGeneration(
   api: Api,
-  { name, adopting, isWorkSet, signal }: LookupScope,
+  { name, adopting, isWorkSet, redacted, signal }: LookupScope,
   { name: cluster, hasWork, workIsLost }: Target,
 ): Promise<WorkSpec | undefined> {
   if (workIsLost && adopting) return undefined;
@@ -54,7 +56,7 @@ async function previousGeneration(
       "the hub has lost the generation that lookup needs; add --adopt to read it from the cluster",
     );
   }
-  const request = { cluster, name, showSecrets: true };
+  const request = { cluster, name, showSecrets: !redacted };
   if (hasWork)
     return (await retrying(() => api.works.getWork({ ...request, withSpec: true }, { signal }), signal)).work
       ?.spec;
@@ -71,7 +73,8 @@ async function previousGeneration(
 
 /** What `lookup` may find on a cluster. An adopted release's live object goes before the work's own manifest. */
 export function clusterLookup(api: Api, scope: LookupScope, cluster: Target): ClusterLookup {
-  const { spec, adopting } = scope;
+  const { spec, adopting, redacted } = scope;
+  const releasesToRead = redacted ? [] : spec.adoptReleases;
   const idOf = (object: JsonObject): string => JSON.stringify(objectNameOf(object, spec.defaultNamespace));
   const known = new Map<string, JsonObject>();
   const foreign = new Map<string, WantedObject>();
@@ -85,7 +88,7 @@ export function clusterLookup(api: Api, scope: LookupScope, cluster: Target): Cl
   async function readAll(): Promise<void> {
     const [previous, ...releases] = await Promise.all([
       previousGeneration(api, scope, cluster),
-      ...spec.adoptReleases.map((release) => readRelease(api, scope, cluster.name, release)),
+      ...releasesToRead.map((release) => readRelease(api, scope, cluster.name, release)),
     ]);
     add([...(previous?.workload?.manifests ?? []), ...releases.flatMap(({ objects }) => objects)]);
   }
@@ -105,7 +108,7 @@ export function clusterLookup(api: Api, scope: LookupScope, cluster: Target): Cl
     async objects(wanted) {
       reading ??= readAll();
       await reading;
-      if (wanted && adopting) {
+      if (wanted && adopting && !redacted) {
         const { apiVersion, kind, namespace, name } = wanted;
         const id = idOf({ apiVersion, kind, metadata: { namespace, name } });
         if (!namedReads.has(id)) namedReads.set(id, readNamed(id, wanted));

@@ -107,7 +107,7 @@ async function renderFor(
 
   const key = keyOf(options);
   const adopting = spec.adopt && source.releases.length > 0;
-  const scope = { name, spec, adopting, key, signal, isWorkSet: !query.cluster };
+  const scope = { name, spec, adopting, key, signal, isWorkSet: !query.cluster, redacted: inputs.redacted };
   const assigned = await assignVariants({
     ...{ name, source, clusters, key, concurrency, signal, onProgress },
     capabilities: inputs.capabilities,

@@ -21,6 +21,12 @@ export interface Previews {
 /** No caller waits longer, so a replica that previews for another gives up then. */
 const longestPreviewMs = 10 * 60_000;
 
+const cannotRedact = (cluster: string): SpokeworkError =>
+  new SpokeworkError(
+    "Unavailable",
+    `the agent of cluster ${cluster}, or the hub replica that serves it, is too old to answer a previewer`,
+  );
+
 export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Array): Previews {
   const answers = new Map<string, (answer: PeerMessage, body: Uint8Array) => void>();
   const notConnected = (cluster: string): SpokeworkError =>
@@ -32,6 +38,9 @@ export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Arra
   async function here(cluster: string, question: Question, signal: AbortSignal): Promise<Preview> {
     const session = sessions.of(cluster);
     if (!session) throw notConnected(cluster);
+    // An older agent is not even asked: the time that it takes to answer could depend on a Secret.
+    if (question.redacted && !session.redactsPreviews())
+      throw session.redactsPreviews() === undefined ? notConnected(cluster) : cannotRedact(cluster);
     const facts = state.presence.get(cluster)?.facts;
     if (!facts || facts.runsHooks || question.readsRelease) return session.preview(question, signal);
     // Such an agent would show hooks as ordinary objects, and will not be sent this spec.
@@ -40,17 +49,18 @@ export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Arra
     const value = { agentVersion: facts.agentVersion, neededVersion: hooksVersion };
     return create(PreviewSchema, {
       error: resourceError(withheldCause.message, { case: "agentTooOld", value }),
+      redacted: question.redacted,
     });
   }
 
   async function answer(
-    { from, id, cluster, name, readsRelease }: PeerMessage,
+    { from, id, cluster, name, readsRelease, redacted }: PeerMessage,
     body: Uint8Array,
   ): Promise<void> {
     const header = create(PeerMessageSchema, { id, answer: true });
     const preview = await here(
       cluster,
-      { name, body, readsRelease },
+      { name, body, readsRelease, redacted },
       AbortSignal.timeout(longestPreviewMs),
     ).catch((error) => {
       header.failure = messageOf(error);
@@ -96,20 +106,26 @@ export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Arra
     }
   }
 
+  async function ask(cluster: string, question: Question, signal: AbortSignal): Promise<Preview> {
+    const { body, ...header } = question;
+    const presence = state.presence.get(cluster);
+    if (presence?.outOfTouch) throw notConnected(cluster);
+    if (!presence?.replica || presence.replica === sessions.replica) return here(cluster, question, signal);
+    const request = create(PeerMessageSchema, {
+      ...header,
+      from: sessions.replica,
+      id: randomUUID(),
+      cluster,
+    });
+    return elsewhere(presence.replica, request, body, signal);
+  }
+
   return {
     async preview(cluster, question, signal) {
-      const { name, body, readsRelease } = question;
-      const presence = state.presence.get(cluster);
-      if (presence?.outOfTouch) throw notConnected(cluster);
-      if (!presence?.replica || presence.replica === sessions.replica) return here(cluster, question, signal);
-      const request = create(PeerMessageSchema, {
-        from: sessions.replica,
-        id: randomUUID(),
-        cluster,
-        name,
-        readsRelease,
-      });
-      return elsewhere(presence.replica, request, body, signal);
+      const preview = await ask(cluster, question, signal);
+      // During an upgrade of the hub, an older replica passes the question on without that flag.
+      if (question.redacted && !preview.redacted) throw cannotRedact(cluster);
+      return preview;
     },
   };
 }

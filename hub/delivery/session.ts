@@ -38,6 +38,8 @@ export interface Session {
   frames(): number;
   /** As of the last heartbeat. */
   leaseRenewedAt(): bigint;
+  /** Undefined before the first heartbeat. */
+  redactsPreviews(): boolean | undefined;
   preview(question: Question, signal: AbortSignal): Promise<Preview>;
   answerPreview(id: string, preview: Preview): void;
 }
@@ -47,6 +49,8 @@ export interface Question {
   name: string;
   body: Uint8Array;
   readsRelease?: boolean;
+  /** For a caller who may not see Secret values. */
+  redacted?: boolean;
 }
 
 export interface SessionDeps {
@@ -77,6 +81,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
   let ticker: NodeJS.Timeout | undefined;
   let previewBytes = 0;
   let leaseRenewedAt = 0n;
+  let redactsPreviews: boolean | undefined;
   let listed = { digest: "", at: 0 };
 
   function tick(): void {
@@ -138,12 +143,14 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
     probe: outbox.probe,
     frames: outbox.frames,
     leaseRenewedAt: () => leaseRenewedAt,
+    redactsPreviews: () => redactsPreviews,
 
     async heartbeat(request) {
       const { held, heldDigest, frames } = request;
       const first = listed.at === 0;
       silence.refresh();
       leaseRenewedAt = request.leaseRenewedAt;
+      redactsPreviews = request.redactsPreviews;
       metrics.heartbeats.labels(held ? "list" : "digest").inc();
       publisher.onHeartbeat(request.policy, held?.works, frames, request.facts);
       // Asking again is throttled only after a requested list did not help. The first list was not requested.
@@ -160,7 +167,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
       return differs;
     },
 
-    async preview({ name, body, readsRelease }, cancelled) {
+    async preview({ name, body, readsRelease, redacted }, cancelled) {
       cancelled.throwIfAborted();
       if (previewBytes > maxPreviewBytes) {
         throw new SpokeworkError(
@@ -168,7 +175,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
           `too many previews wait for cluster ${cluster}: try again`,
         );
       }
-      const request = { id: randomUUID(), name, readsRelease };
+      const request = { id: randomUUID(), name, readsRelease, redacted };
       const outcome = await new Promise<Preview | Error>((settle) => {
         previews.set(request.id, settle);
         cancelled.addEventListener("abort", () => settle(cancelled.reason), { once: true });

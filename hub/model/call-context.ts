@@ -18,6 +18,11 @@ export interface Caller {
   expiresAt: number;
 }
 
+/** No answer to any other caller may depend on a Secret's value, or it could confirm a guess. */
+export function maySeeSecrets({ role }: Caller): boolean {
+  return role === "editor" || role === "admin";
+}
+
 export interface CallContext {
   caller: Caller;
   /** The caller's address. */

@@ -3,7 +3,7 @@ import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { type Claims, ClaimsSchema } from "../../proto/gen/spokework/v1/identity_pb.js";
 import type { LabelSelector } from "../../proto/gen/spokework/v1/spec_pb.js";
 
-export type OperatorRole = "viewer" | "editor" | "admin";
+export type OperatorRole = "viewer" | "previewer" | "editor" | "admin";
 export type Role = OperatorRole | "agent";
 
 export function newClaims(name: string, role: Role, now: number, clusters?: LabelSelector): Claims {

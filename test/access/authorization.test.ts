@@ -41,9 +41,10 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
     "GetWork GetWorkHistory GetCluster",
     "ListWorks WatchWorks ListClusters WatchClusters GetFleetStatus CheckHub",
   ],
+  previewer: ["PreviewCluster PreviewWorkSet", "PreviewWork GetRenderInputs", ""],
   editor: [
-    "ApplyCluster LabelCluster PreviewCluster ApplyWorkSet PreviewWorkSet DeleteWorkSet PauseWorkSet ResumeWorkSet PromoteWorkSet RollbackWorkSet",
-    "ApplyWork PreviewWork DeleteWork PauseWork ResumeWork SyncWork RollbackWork PauseCluster ResumeCluster GetRenderInputs ReadRelease",
+    "ApplyCluster LabelCluster ApplyWorkSet DeleteWorkSet PauseWorkSet ResumeWorkSet PromoteWorkSet RollbackWorkSet",
+    "ApplyWork DeleteWork PauseWork ResumeWork SyncWork RollbackWork PauseCluster ResumeCluster ReadRelease",
     "HoldPruning",
   ],
   admin: [
@@ -53,7 +54,7 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
   ],
 };
 
-const ranks = ["viewer", "editor", "admin"];
+const ranks = ["viewer", "previewer", "editor", "admin"];
 const secretSpec = {
   workload: {
     manifests: [
@@ -153,6 +154,7 @@ describe("bad callers", () => {
     ["expired_certificate", "expired_certificate", "has expired"],
     ["revoked", "revoked", "is revoked"],
     ["viewer", "role", "needs the editor role"],
+    ["previewer", "role", "needs the editor role"],
     ["agent", "role", "needs the editor role"],
     ["limited admin", "scope", "limited to the clusters owner=mine"],
   ])("a write by %s is counted as %s and changes nothing", async (caller, reason, message) => {
@@ -256,7 +258,8 @@ describe("what a role can see", () => {
 
   test("only an editor sees Secret values, and that is audited", async () => {
     const request = { cluster: "mine", name: "db", withSpec: true, showSecrets: true };
-    expect(await outcomeOf(hub.stub(WorkService, callers.viewer).getWork(request))).toBe("PermissionDenied");
+    for (const caller of [callers.viewer, callers.previewer])
+      expect(await outcomeOf(hub.stub(WorkService, caller).getWork(request))).toBe("PermissionDenied");
     await hub.stub(WorkService, callers.editor).getWork(request);
     const { entries } = await hub.stub(AdminService).listAuditEntries({ limit: 1 });
     expect(entries).toMatchObject([{ author: "editor", action: "GetWork", cluster: "mine", name: "db" }]);

@@ -43,7 +43,7 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     ListWorks: reads("viewer", "filtered"),
     WatchWorks: reads("viewer", "filtered"),
     // It shows live objects, and runs the cluster's admission webhooks.
-    PreviewWork: auditedRead("editor", "cluster"),
+    PreviewWork: auditedRead("previewer", "cluster"),
     HoldPruning: audited("editor", "filtered"),
     ApplyWork: audited("editor", "cluster"),
     DeleteWork: audited("editor", "cluster"),
@@ -68,7 +68,7 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     ListWorkSets: reads("viewer", "all"),
     WatchWorkSets: reads("viewer", "all"),
     RenderWorkSet: reads("viewer", "all"),
-    PreviewWorkSet: auditedRead("editor", "all"),
+    PreviewWorkSet: auditedRead("previewer", "all"),
     ApplyWorkSet: audited("editor", "all"),
     DeleteWorkSet: audited("editor", "all"),
     PauseWorkSet: audited("editor", "all"),
@@ -76,12 +76,12 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     PromoteWorkSet: audited("editor", "all"),
     RollbackWorkSet: audited("editor", "all"),
     LabelCluster: audited("editor", "all"),
-    PreviewCluster: auditedRead("editor", "all"),
+    PreviewCluster: auditedRead("previewer", "all"),
   },
   "spokework.v1.RenderService": {
     // A WorkSet's request names no cluster, so a limited operator is refused.
     // It is recorded only when it discloses a Secret.
-    GetRenderInputs: reads("editor", "cluster"),
+    GetRenderInputs: reads("previewer", "cluster"),
     ReadRelease: auditedRead("editor", "cluster"),
   },
   "spokework.v1.IdentityService": {

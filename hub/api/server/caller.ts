@@ -49,7 +49,8 @@ export const expiredCertificate = new Refusal(
 
 const including: Record<Role, readonly (Role | undefined)[]> = {
   agent: ["agent"],
-  viewer: ["viewer", "editor", "admin"] satisfies OperatorRole[],
+  viewer: ["viewer", "previewer", "editor", "admin"] satisfies OperatorRole[],
+  previewer: ["previewer", "editor", "admin"] satisfies OperatorRole[],
   editor: ["editor", "admin"] satisfies OperatorRole[],
   admin: ["admin"],
 };

@@ -100,8 +100,8 @@ export function fleetService({ fleet, liveness, previews }: ServiceDeps): Servic
     },
 
     watchWorkSets: (request, { signal }) => watchWorkSets(fleet, request, signal),
-    previewWorkSet: (request, { signal }) => previewWorkSet(fleet, previews, request, signal),
-    previewCluster: (request, { signal }) => previewCluster(fleet, previews, request, signal),
+    previewWorkSet: (request, context) => previewWorkSet(fleet, previews, request, context),
+    previewCluster: (request, context) => previewCluster(fleet, previews, request, context),
     getWorkSetHistory: async ({ name }) => ({ generations: generationsOf(await read(name)) }),
 
     deleteWorkSet: (request, context) =>

@@ -13,7 +13,7 @@ import { requireCluster } from "../../clusters/register.js";
 import { entryOf, rolledBackRevision } from "../../fleet/generations/history.js";
 import { type ClusterEntry, inputsOf, isSelected, workKey } from "../../index/entries.js";
 import { isListed, isNameTaken, reportStateOf } from "../../index/work-state.js";
-import { type Service, service } from "../../model/call-context.js";
+import { maySeeSecrets, type Service, service } from "../../model/call-context.js";
 import { historyOf } from "../../works/history.js";
 import { loadVariants, unlessLost } from "../../works/stored-variants.js";
 import type { ServiceDeps } from "./deps.js";
@@ -57,7 +57,9 @@ export function renderService({ state, fleet, previews }: ServiceDeps): Service 
   }
 
   return service(RenderService, {
-    async getRenderInputs(request) {
+    async getRenderInputs(request, { caller }) {
+      // Even without its Secrets, a variant's digests would confirm a guess at a password among the chart's values.
+      const redacted = !maySeeSecrets(caller);
       await store.catchUp();
       const entries = clustersOf(request);
       const clusters = entries.map((cluster) => {
@@ -74,10 +76,10 @@ export function renderService({ state, fleet, previews }: ServiceDeps): Service 
       const digests = [...new Set(clusters.flatMap(({ capabilitiesDigest }) => capabilitiesDigest || []))];
       const [capabilities, ...stored] = await Promise.all([
         Promise.all(digests.map(async (digest) => [digest, await loadCapabilities(state, digest)])),
-        ofWorkSet(request),
-        ofHandMadeWorks(request.name, entries),
+        redacted ? [] : ofWorkSet(request),
+        redacted ? [] : ofHandMadeWorks(request.name, entries),
       ]);
-      return { clusters, capabilities: Object.fromEntries(capabilities), stored: stored.flat() };
+      return { clusters, capabilities: Object.fromEntries(capabilities), stored: stored.flat(), redacted };
     },
 
     async readRelease(request, { signal }) {

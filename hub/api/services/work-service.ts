@@ -9,10 +9,11 @@ import { normalizeSpec } from "../../../shared/validation/normalize-spec.js";
 import { packBundle, unpackBundle } from "../../../shared/work/bundle.js";
 import { requireCluster } from "../../clusters/register.js";
 import { refuseCycleOn } from "../../fleet/commands/dependency-cycles.js";
-import { type CallContext, type Service, service } from "../../model/call-context.js";
+import { type CallContext, maySeeSecrets, type Service, service } from "../../model/call-context.js";
 import { contentOf } from "../../works/content.js";
 import { requireGeneration, requireSyncable, requireUnowned } from "../../works/guards.js";
 import { historyOf, keptGeneration, neverStarted } from "../../works/history.js";
+import { specComparer } from "../../works/same-spec.js";
 import { onlySourceDiffers } from "../../works/source.js";
 import { type StepInput, stepInputOf } from "../../works/step-input.js";
 import { applyStep, deleteStep, pauseStep, syncStep } from "../../works/steps.js";
@@ -184,10 +185,13 @@ export function workService({ state, fleet, previews, holds }: ServiceDeps): Ser
       return {};
     },
 
-    async previewWork({ cluster, name, spec }, { signal }) {
-      const [bundle] = await Promise.all([normalized(spec).then(packBundle), store.catchUp()]);
-      requireCluster(state, cluster);
-      return { preview: await previews.preview(cluster, { name, body: bundle }, signal) };
+    async previewWork({ cluster, name, spec: given, changedOnly }, { caller, signal }) {
+      const [spec] = await Promise.all([normalized(given), store.catchUp()]);
+      const work = requireCluster(state, cluster).works.get(name);
+      const redacted = !maySeeSecrets(caller);
+      if (changedOnly && (await specComparer(store, redacted).hasSpec(work, spec))) return {};
+      const question = { name, body: await packBundle(spec), redacted };
+      return { preview: await previews.preview(cluster, question, signal) };
     },
   });
 }

@@ -8,6 +8,7 @@ import { matchesSelector } from "../../../shared/work/selector.js";
 import type { Previews } from "../../delivery/previews.js";
 import { inputsOf } from "../../index/entries.js";
 import { isNameTaken } from "../../index/work-state.js";
+import type { CallContext } from "../../model/call-context.js";
 import type { Fleet } from "../controller/controller.js";
 import { entryOf, newestOf } from "../generations/history.js";
 import { liveUid } from "../removal/work-removal.js";
@@ -18,7 +19,7 @@ export async function* previewCluster(
   { state, workSets, renderCache }: Fleet,
   previews: Previews,
   request: PreviewClusterRequest,
-  signal: AbortSignal,
+  context: CallContext,
 ): AsyncIterable<MessageInitShape<typeof PreviewClusterResponseSchema>> {
   await state.store.catchUp();
   const document = documentInputs(request);
@@ -45,7 +46,7 @@ export async function* previewCluster(
     if (matched && renderer.keyOf(before) === renderer.keyOf(after)) continue;
     const result = isNameTaken(cluster, name, state.store.epoch)
       ? inTheWay(name)
-      : await previewBundle(previews, cluster.name, name, renderer.render(after).then(packBundle), signal);
+      : await previewBundle(previews, cluster.name, name, renderer.render(after).then(packBundle), context);
     yield { workSet: name, answer: { cluster: cluster.name, result } };
   }
 }

@@ -1,10 +1,12 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import { LRUCache } from "lru-cache";
 import type { ApplyClusterRequest } from "../../../proto/gen/spokework/v1/cluster_pb.js";
 import type {
   PreviewWorkSetRequest,
   PreviewWorkSetResponseSchema,
 } from "../../../proto/gen/spokework/v1/fleet_pb.js";
-import { SpokeworkError } from "../../../shared/base/errors.js";
+import type { WorkSpec } from "../../../proto/gen/spokework/v1/spec_pb.js";
+import { badInput, SpokeworkError } from "../../../shared/base/errors.js";
 import { packBundle } from "../../../shared/work/bundle.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
 import { decodeValues, normalizeValues } from "../../../shared/workset/cluster-values.js";
@@ -14,6 +16,8 @@ import { requireCluster } from "../../clusters/register.js";
 import type { Previews } from "../../delivery/previews.js";
 import { type ClusterEntry, inputsOf } from "../../index/entries.js";
 import { isNameTaken } from "../../index/work-state.js";
+import { type CallContext, maySeeSecrets } from "../../model/call-context.js";
+import { specComparer } from "../../works/same-spec.js";
 import type { Fleet } from "../controller/controller.js";
 import { liveUid } from "../removal/work-removal.js";
 import { mayAdopt } from "../status/adoption.js";
@@ -22,7 +26,9 @@ import { normalized } from "./validate.js";
 
 type Answer = MessageInitShape<typeof PreviewWorkSetResponseSchema>;
 
-const askedAtOnce = 16;
+/** Agents spend most of a preview waiting for their API servers, so many are asked side by side. */
+const askedAtOnce = 64;
+const keptRenders = 16;
 /** For each agent, so that one that does not answer cannot block the other clusters' results. */
 const timeoutMs = 120_000;
 
@@ -32,11 +38,12 @@ export async function previewBundle(
   cluster: string,
   name: string,
   bundle: Promise<Uint8Array>,
-  signal: AbortSignal,
+  { caller, signal }: CallContext,
 ): Promise<Answer["result"]> {
   const limited = AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]);
   try {
-    return { case: "preview", value: await previews.preview(cluster, { name, body: await bundle }, limited) };
+    const question = { name, body: await bundle, redacted: !maySeeSecrets(caller) };
+    return { case: "preview", value: await previews.preview(cluster, question, limited) };
   } catch (error) {
     return {
       case: "failure",
@@ -64,12 +71,16 @@ export async function* previewWorkSet(
   fleet: Fleet,
   previews: Previews,
   request: PreviewWorkSetRequest,
-  signal: AbortSignal,
+  context: CallContext,
 ): AsyncIterable<Answer> {
   const { state } = fleet;
   const { epoch } = state.store;
   const { name, cluster: only } = request;
   const spec = await normalized(request.spec);
+  const redacted = !maySeeSecrets(context.caller);
+  // A caller's overrides could copy a stored variant's Secret values to where they are not hidden.
+  if (redacted && spec.rendered && !request.variants)
+    throw badInput("spec.rendered needs variants, or the editor role");
   await state.store.catchUp();
   const renderer = createRenderer(spec, await givenVariants(fleet, name, spec, request.variants));
   const changed = new Map(request.changedClusters.map((each) => [each.name, documentInputs(each)]));
@@ -83,24 +94,34 @@ export async function* previewWorkSet(
     (cluster) => cluster.record && (selected(cluster) || liveUid(state, cluster, name)),
   );
   const record = fleet.workSets.get(name);
-  const bundles = new Map<string, Promise<Uint8Array>>();
+  const { hasSpec } = specComparer(state.store, redacted);
+  const renders = new LRUCache<string, { spec: Promise<WorkSpec>; bundle?: Promise<Uint8Array> }>({
+    max: keptRenders,
+  });
 
+  /** Nothing for a cluster that `changedOnly` leaves out. */
   async function ask(cluster: ClusterEntry): Promise<Answer["result"]> {
     if (!selected(cluster)) return { case: "removed", value: true };
     const adopts = request.adopt || (record && mayAdopt(record, cluster, epoch));
     if (isNameTaken(cluster, name, epoch) && !adopts) return inTheWay(name);
     const inputs = inputsFor(cluster);
     const key = renderer.keyOf(inputs);
-    const bundle = bundles.get(key) ?? renderer.render(inputs).then(packBundle);
-    if (bundles.size >= askedAtOnce) bundles.clear();
-    bundles.set(key, bundle);
-    return previewBundle(previews, cluster.name, name, bundle, signal);
+    const render = renders.get(key) ?? { spec: renderer.render(inputs) };
+    renders.set(key, render);
+    // A failed render is reported below, as the cluster's answer.
+    const rendered = request.changedOnly ? await render.spec.catch(() => undefined) : undefined;
+    if (rendered && (await hasSpec(cluster.works.get(name), rendered))) return undefined;
+    render.bundle ??= render.spec.then(packBundle);
+    return previewBundle(previews, cluster.name, name, render.bundle, context);
   }
 
   const ahead: Promise<Answer>[] = [];
+  async function* answers(count: number): AsyncIterable<Answer> {
+    for await (const answer of ahead.splice(0, count)) if (answer.result) yield answer;
+  }
   for (const cluster of clusters) {
     ahead.push(ask(cluster).then((result) => ({ cluster: cluster.name, result })));
-    yield* ahead.splice(0, ahead.length - askedAtOnce + 1);
+    yield* answers(ahead.length - askedAtOnce + 1);
   }
-  yield* ahead;
+  yield* answers(ahead.length);
 }
