@@ -4,7 +4,7 @@ import { readSigningKey } from "../flags/signing-key.js";
 import { commandsFor } from "../output/command-lines.js";
 import { print, printNote } from "../output/print.js";
 import { withClient } from "../runtime/connect.js";
-import { type ApplyFlags, type Batch, type BatchContext, forEach } from "./batch.js";
+import { type ApplyFlags, type Batch, type BatchContext, type Difference, forEach } from "./batch.js";
 import { asOneChange } from "./hold-pruning.js";
 import { readRequests } from "./input.js";
 
@@ -40,16 +40,24 @@ async function withBatches(
   });
 }
 
-async function showDifferences(batches: Batch[]): Promise<{ different: boolean; errors: Set<string> }> {
+async function showDifferences(
+  batches: Pick<Batch, "diff">[],
+  { output, redacted }: ApplyFlags = {},
+): Promise<{ different: boolean; errors: Set<string> }> {
   const found = { different: false, errors: new Set<string>() };
+  const forComment: Difference[] = [];
   for (const batch of batches) {
-    for await (const { text, summary, errors } of batch.diff()) {
-      if (text) print(`${found.different ? "\n" : ""}${text}`);
+    for await (const difference of batch.diff()) {
+      const { text, summary, errors } = difference;
+      if (output === "markdown") forComment.push(difference);
+      else if (text) print(`${found.different ? "\n" : ""}${text}`);
       printNote(summary);
       found.different ||= text !== "";
       for (const type of errors) found.errors.add(type);
     }
   }
+  if (output === "markdown")
+    print((await import("./markdown/comment.js")).formatComment(forComment, redacted !== undefined));
   return found;
 }
 
@@ -71,10 +79,13 @@ export function apply(flags: ApplyFlags, command: Command): Promise<void> {
   });
 }
 
-export async function diff(flags: ApplyFlags, command: Command): Promise<void> {
+export async function diff(given: ApplyFlags, command: Command): Promise<void> {
   try {
-    await withBatches(flags, command, async (batches) => {
-      const { different, errors } = await showDifferences(batches);
+    const previewer = await (await import("./previewer.js")).asPreviewer(given, command);
+    const flags = previewer?.flags ?? given;
+    await withBatches(flags, command, async (batches, _documents, context) => {
+      const all = previewer ? [...batches, previewer.encryptedFiles(context)] : batches;
+      const { different, errors } = await showDifferences(all, flags);
       process.exitCode = errors.has("Unavailable") ? 2 : Number(different);
     });
   } catch (error) {

@@ -1,8 +1,10 @@
 import type { KeyObject } from "node:crypto";
 import pLimit from "p-limit";
 import type { Client } from "../../client/index.js";
+import type { Preview } from "../../proto/gen/spokework/v1/status_pb.js";
 import { hasCode } from "../../shared/base/errors.js";
 import type { Requests } from "../../source/document/requests.js";
+import type { Redacted } from "../../source/render/redacted/source.js";
 import type { Commands } from "../output/command-lines.js";
 import { printNote } from "../output/print.js";
 import { interruptible } from "../runtime/signals.js";
@@ -39,6 +41,9 @@ export interface ApplyFlags {
   sourceUri?: string;
   sourceRevision?: string;
   allowRemoval?: boolean;
+  output?: "text" | "markdown";
+  /** Not a flag: `diff` sets it for a previewer. */
+  redacted?: Redacted;
 }
 
 /** By request, and then by cluster. */
@@ -61,6 +66,12 @@ export interface Difference {
   summary: string;
   /** The types of the errors that applying would meet, such as ApplyConflict. Unavailable means that there is no answer. */
   errors: string[];
+  /** What these clusters said of the document, such as `workset/shop`, or why they could not be asked. */
+  answer?: { subject: string; clusters: readonly string[] } & ({ preview: Preview } | { failure: string });
+  /** What would be taken away with or from the document. It goes ahead if `heldBecause` is empty. */
+  removal?: { subject: string; items: readonly string[]; heldBecause: string };
+  /** A file that was not decrypted. `changed` is undefined where git cannot tell. */
+  encrypted?: { file: string; changed: boolean | undefined };
 }
 
 /** The documents of one kind in one `apply` or `diff`. A method prints its own results, and may have no documents. */
@@ -80,6 +91,22 @@ export async function forEach<T>(items: readonly T[], call: (item: T) => Promise
   const limit = pLimit(concurrency);
   const results = await Promise.allSettled(items.map((item) => limit(call, item)));
   throwAll(results.flatMap((result) => (result.status === "rejected" ? [result.reason] : [])));
+}
+
+/** Starts the calls a few at a time, and gives each item with its call in order. Leaving the loop starts no more. */
+export function* sideBySide<T, Result>(
+  items: readonly T[],
+  call: (item: T) => Promise<Result>,
+): Iterable<[T, Promise<Result>]> {
+  const limit = pLimit(8);
+  const calls = items.map((item): [T, Promise<Result>] => [item, limit(call, item)]);
+  // The loop meets a failure when it gets to that item.
+  for (const [, result] of calls) result.catch(() => undefined);
+  try {
+    yield* calls;
+  } finally {
+    limit.clearQueue();
+  }
 }
 
 /**

@@ -29,7 +29,7 @@ export function clusterBatch({ client, requests, flags: { allowRemoval = false }
     const except = requests.workSets.map((workSet) => workSet.name);
     try {
       for await (const { workSet, answer } of client.api.fleet.previewCluster({ name, labels, spec, except }))
-        if (answer) yield workSetDifference(workSet, name, answer);
+        if (answer) yield workSetDifference(workSet, [name], answer);
     } catch (error) {
       // A viewer may still compare the documents.
       if (!hasCode(error, "PermissionDenied")) throw error;

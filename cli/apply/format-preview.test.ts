@@ -30,7 +30,7 @@ test.each([3, 5000])("a diff that replaces %i lines applies as a patch", (length
 
 test("the summary counts what changes before what does not", () => {
   const changes = ["unchanged", "update", "unchanged", "create"].map((action) => ({ action }));
-  expect(previewDifference("web", "a", create(PreviewSchema, { changes })).summary).toBe(
-    "web: 1 to create, 1 to update, 2 unchanged",
+  expect(previewDifference("web", ["a"], create(PreviewSchema, { changes })).summary).toBe(
+    "web on a: 1 to create, 1 to update, 2 unchanged",
   );
 });

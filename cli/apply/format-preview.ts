@@ -6,7 +6,9 @@ import { errorType } from "../../shared/work/resource-error.js";
 import { color } from "../output/color.js";
 import { formatYaml } from "../output/document.js";
 import { plain } from "../output/plain.js";
+import { someNames } from "../views/rollout.js";
 import type { Difference } from "./batch.js";
+import { withoutUnnamedSecrets } from "./unnamed-secrets.js";
 
 /** The search for the shortest diff is quadratic in the number of changed lines. */
 const maxEditLength = 3000;
@@ -66,7 +68,7 @@ function differs({ action, error }: ObjectChange): boolean {
 
 function changeLines(cluster: string, change: ObjectChange): string[] {
   const { resourceMeta, action, note, error } = change;
-  const name = plain(`${resourceMeta ? objectName(resourceMeta) : "object"} on ${cluster}`);
+  const name = plain(`${resourceMeta ? objectName(resourceMeta) : "object"}${cluster && ` on ${cluster}`}`);
   const [before, after] = [change.before, change.after].map((json) =>
     json.length > 0 ? decodeJson(json) : undefined,
   );
@@ -78,8 +80,8 @@ function changeLines(cluster: string, change: ObjectChange): string[] {
   ].filter(Boolean);
 }
 
-/** A unified diff of each object that would change, as YAML. Empty if none would. */
-function formatPreview(cluster: string, { changes, error }: Preview): string {
+/** A unified diff of each object that would change, as YAML. Empty if none would. `cluster` may be empty. */
+export function formatPreview(cluster: string, { changes, error }: Preview): string {
   const objects = changes.filter(differs).map((change) => changeLines(cluster, change).join("\n"));
   return [errorLines(error).join("\n"), ...objects].filter(Boolean).join("\n\n");
 }
@@ -87,8 +89,9 @@ function formatPreview(cluster: string, { changes, error }: Preview): string {
 /** Such as "1 to create, 2 to update, 5 unchanged". */
 function summarizePreview({ changes }: Preview): string {
   const counts = new Map<string, number>();
-  for (const { action, error } of changes) {
-    const label = error ? `with ${errorType(error)}` : action === "unchanged" ? action : `to ${action}`;
+  for (const { action, error, valuesNotCompared } of changes) {
+    const same = valuesNotCompared ? "whose values were not compared" : "unchanged";
+    const label = error ? `with ${errorType(error)}` : action === "unchanged" ? same : `to ${action}`;
     counts.set(label, (counts.get(label) ?? 0) + 1);
   }
   // "to …", then "unchanged", then "with …", whatever the order of the objects.
@@ -96,10 +99,18 @@ function summarizePreview({ changes }: Preview): string {
   return labels.map((label) => `${counts.get(label)} ${label}`).join(", ") || "no objects";
 }
 
-export function previewDifference(title: string, cluster: string, preview: Preview): Difference {
+export function previewDifference(subject: string, clusters: readonly string[], answer: Preview): Difference {
+  const preview = withoutUnnamedSecrets(answer);
+  const where = someNames(clusters, clusters.length);
   return {
-    text: formatPreview(cluster, preview),
-    summary: `${title}: ${summarizePreview(preview)}`,
+    text: formatPreview(where, preview),
+    summary: `${subject} on ${where}: ${summarizePreview(preview)}`,
     errors: [preview, ...preview.changes].flatMap(({ error }) => (error ? [errorType(error)] : [])),
+    answer: { subject, clusters, preview },
   };
+}
+
+export function failureDifference(subject: string, clusters: readonly string[], failure: string): Difference {
+  const summary = `${subject} on ${someNames(clusters, clusters.length)}: ${failure}`;
+  return { text: "", summary, errors: ["Unavailable"], answer: { subject, clusters, failure } };
 }

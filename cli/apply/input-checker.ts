@@ -1,4 +1,5 @@
-import { stringifyJson } from "../../shared/base/json.js";
+import { stringifyJson, textAt } from "../../shared/base/json.js";
+import type { Confine } from "../../source/manifest/files.js";
 import type { Decrypt, Document } from "../../source/manifest/read.js";
 import { decryptFile, type Plaintext, plainFile } from "../../source/render/sops/decrypt.js";
 import { refuseDecryptedOutsideSecrets } from "../../source/render/sops/outside-secrets.js";
@@ -6,6 +7,8 @@ import type { ApplyFlags } from "./batch.js";
 import { openerFor } from "./source-flags.js";
 
 export interface InputChecker {
+  /** Throws for a path outside the root. */
+  confine: Confine;
   plaintextOf: Decrypt;
   /** Throws if a value that was decrypted is outside a Secret. */
   check(documents: readonly Document[]): void;
@@ -18,13 +21,22 @@ export function inputChecker(flags: ApplyFlags): InputChecker {
   const workspace = opener.workspaceFor(opener.locate("."), []);
   const encrypted: Plaintext[] = [];
   return {
+    confine: (path) => workspace.root.get(opener.locate(path)),
     async plaintextOf(text: string, file: string | undefined): Promise<string> {
-      if (flags.restricted && file) await workspace.root.get(opener.locate(file));
       const plaintext = await decryptFile(workspace, file ?? "stdin", Buffer.from(text));
       if (plaintext.content !== plaintext.stored) encrypted.push(plaintext);
       return plaintext.content.toString();
     },
     check(documents: readonly Document[]): void {
+      for (const { value, file = "stdin" } of flags.redacted ? documents : []) {
+        const from = encrypted.find(({ name }) => name === file);
+        const isOurs = textAt(value, "apiVersion").startsWith("spokework.dev/");
+        if (from)
+          flags.redacted?.onEncrypted?.(
+            from,
+            flags.name ?? (isOurs ? textAt(value, "metadata", "name") : ""),
+          );
+      }
       if (encrypted.length === 0 || flags.allowDecryptedOutsideSecrets) return;
       const clear = documents
         .filter(({ file = "stdin" }) => !encrypted.some(({ name }) => name === file))

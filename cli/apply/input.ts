@@ -52,13 +52,15 @@ async function sourcesOf(documents: readonly Document[]): Promise<(file: string)
 async function readFiles(flags: ApplyFlags): Promise<Inputs> {
   if (!flags.filename) return { documents: [], skipped: [] };
   let checker: InputChecker | undefined;
-  const decrypt: Decrypt = async (text, file) => {
-    if (!flags.restricted && !text.includes("ENC[")) return text;
+  async function load(): Promise<InputChecker> {
     checker ??= (await import("./input-checker.js")).inputChecker(flags);
-    return checker.plaintextOf(text, file);
-  };
+    return checker;
+  }
+  const decrypt: Decrypt = async (text, file) =>
+    text.includes("ENC[") ? (await load()).plaintextOf(text, file) : text;
   try {
-    const inputs = await readInputs(flags.filename, undefined, decrypt, sourcesOf);
+    const confine = flags.restricted ? (await load()).confine : undefined;
+    const inputs = await readInputs(flags.filename, undefined, decrypt, sourcesOf, confine);
     checker?.check(inputs.documents);
     return inputs;
   } finally {

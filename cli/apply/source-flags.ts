@@ -25,7 +25,7 @@ export function namedPaths(flags: ApplyFlags): string[] {
 }
 
 export function openerFor(flags: ApplyFlags, signal?: AbortSignal): SourceOpener {
-  const { root, restricted, allowRepository = [], kustomize } = flags;
+  const { root, restricted, allowRepository = [], kustomize, redacted } = flags;
   // An overlay's bases usually lie beside it, and the command line does not name them.
   const here = kustomize && process.cwd() !== "/" && isWithin(".", fixedPartOf(".", kustomize)) ? ["."] : [];
   const files = namedPaths(flags).filter((path) => !isPipe(path));
@@ -33,6 +33,7 @@ export function openerFor(flags: ApplyFlags, signal?: AbortSignal): SourceOpener
   const piped = flags.filename?.some(isPipe) ? ["."] : [];
   return new SourceOpener({
     root,
+    redacted,
     named: [...files, ...piped, ...here],
     restricted: restricted ? { repositories: allowRepository } : undefined,
     findProgram: (name) => findProgram(name, { progress: printNote, signal }),

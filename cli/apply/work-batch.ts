@@ -1,16 +1,23 @@
-import pLimit from "p-limit";
 import { UnknownClusterError } from "../../client/calls/errors.js";
 import { conditionGoal } from "../../client/works/goals.js";
 import { waitForAll } from "../../client/works/wait.js";
 import { previewSpec, storeWork } from "../../client/works/write.js";
 import type { ApplyWorkRequest, Work } from "../../proto/gen/spokework/v1/work_pb.js";
-import { messageOf } from "../../shared/base/errors.js";
+import { hasCode, messageOf } from "../../shared/base/errors.js";
 import { counted } from "../output/cells.js";
 import { plain } from "../output/plain.js";
 import { print, printNote } from "../output/print.js";
 import { withProgress } from "../output/progress.js";
 import { waiting } from "../runtime/waiting.js";
-import { type Batch, type BatchContext, type Difference, forEach, storeEach, throwAll } from "./batch.js";
+import {
+  type Batch,
+  type BatchContext,
+  type Difference,
+  forEach,
+  sideBySide,
+  storeEach,
+  throwAll,
+} from "./batch.js";
 import { markGenerated } from "./mark-generated.js";
 
 function title({ name, cluster }: ApplyWorkRequest | Work): string {
@@ -60,24 +67,21 @@ export function workBatch({ client, requests, generated, flags, sign, commands }
   }
 
   async function* diff(): AsyncIterable<Difference> {
-    const { previewDifference } = await import("./format-preview.js");
-    const limit = pLimit(4);
-    const previews = works.map((request) => ({
-      request,
-      answer: limit(() => previewSpec(client.api, request, request.spec)).catch((error: Error) => error),
-    }));
-    try {
-      for (const { request, answer } of previews) {
-        const preview = await withProgress(`asking the agent about ${title(request)}`, () => answer);
-        if (!(preview instanceof Error)) {
-          const marked = markGenerated(preview, generated.get(request)?.get(request.cluster));
-          yield previewDifference(title(request), request.cluster, marked);
-        } else if (works.length === 1) throw preview;
-        // One cluster that is out of touch should not hide what the others answer.
-        else yield { text: "", summary: `${title(request)}: ${messageOf(preview)}`, errors: ["Unavailable"] };
-      }
-    } finally {
-      limit.clearQueue();
+    const { failureDifference, previewDifference } = await import("./format-preview.js");
+    const changedOnly = flags.output === "markdown";
+    const answers = sideBySide(works, (request) =>
+      previewSpec(client.api, { ...request, changedOnly }).catch((error: Error) => error),
+    );
+    for (const [request, answer] of answers) {
+      const { name, cluster } = request;
+      const preview = await withProgress(`asking the agent about ${title(request)}`, () => answer);
+      if (!preview) continue;
+      if (!(preview instanceof Error)) {
+        const marked = markGenerated(preview, generated.get(request)?.get(cluster));
+        yield previewDifference(`work/${name}`, [cluster], marked);
+      } else if (works.length === 1 && !(changedOnly && hasCode(preview, "Unavailable"))) throw preview;
+      // One cluster that is out of touch should not hide what the others answer.
+      else yield failureDifference(`work/${name}`, [cluster], messageOf(preview));
     }
   }
 

@@ -1,11 +1,12 @@
-import { create } from "@bufbuild/protobuf";
+import { createHash } from "node:crypto";
+import { create, toBinary } from "@bufbuild/protobuf";
 import { storeWorkSet } from "../../client/worksets/methods.js";
 import type {
   ApplyWorkSetRequest,
   PreviewWorkSetResponse,
   WorkSet,
 } from "../../proto/gen/spokework/v1/fleet_pb.js";
-import { WorkSetSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import { PreviewWorkSetResponseSchema, WorkSetSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { hasCode } from "../../shared/base/errors.js";
 import { type Json, valueAt } from "../../shared/base/json.js";
 import { workSetDocument } from "../../source/document/write.js";
@@ -16,23 +17,54 @@ import { withProgress } from "../output/progress.js";
 import { waiting } from "../runtime/waiting.js";
 import { someNames } from "../views/rollout.js";
 import { noteLagging } from "../views/workset.js";
-import { type Batch, type BatchContext, type Difference, forEach, storeEach, throwAll } from "./batch.js";
-import { formatDiff, previewDifference } from "./format-preview.js";
+import {
+  type Batch,
+  type BatchContext,
+  type Difference,
+  forEach,
+  sideBySide,
+  storeEach,
+  throwAll,
+} from "./batch.js";
+import { failureDifference, formatDiff, previewDifference } from "./format-preview.js";
 import { markGenerated } from "./mark-generated.js";
 
 export function workSetDifference(
   name: string,
-  clusters: string,
+  clusters: readonly string[],
   { result }: PreviewWorkSetResponse,
 ): Difference {
-  const title = `workset/${name} on ${clusters}`;
-  if (result.case === "preview") return previewDifference(title, clusters, result.value);
-  if (result.case !== "removed")
-    return { text: "", summary: `${title}: ${result.value}`, errors: ["Unavailable"] };
-  const text = color.red(
-    plain(`# work ${name} on ${clusters}: no longer selected; --allow-removal removes it`),
-  );
-  return { text, summary: `${title}: to remove`, errors: [] };
+  const subject = `workset/${name}`;
+  if (result.case === "preview") return previewDifference(subject, clusters, result.value);
+  if (result.case !== "removed") return failureDifference(subject, clusters, result.value ?? "");
+  const where = someNames(clusters, clusters.length);
+  const text = color.red(plain(`# work ${name} on ${where}: no longer selected; --allow-removal removes it`));
+  const items = clusters.map((cluster) => `its work on ${cluster}`);
+  const removal = { subject, items, heldBecause: "no longer selected" };
+  return { text, summary: `${subject} on ${where}: to remove`, errors: [], removal };
+}
+
+/** The answers of a WorkSet's clusters, with those that would print alike as one. */
+function answerGroups(name: string): { add(answer: PreviewWorkSetResponse): void; all(): Difference[] } {
+  const groups = new Map<string, { answer: PreviewWorkSetResponse; clusters: string[] }>();
+  // Printing a diff costs far more than a digest, and most of a fleet answers with the same bytes.
+  const printedByDigest = new Map<string, string>();
+  return {
+    add(answer) {
+      const bytes = toBinary(PreviewWorkSetResponseSchema, { ...answer, cluster: "" });
+      const digest = createHash("sha256").update(bytes).digest("hex");
+      if (!printedByDigest.has(digest)) {
+        const { text, summary } = workSetDifference(name, [], answer);
+        printedByDigest.set(digest, createHash("sha256").update(`${summary}\n${text}`).digest("hex"));
+      }
+      const key = printedByDigest.get(digest) as string;
+      const group = groups.get(key) ?? { answer, clusters: [] };
+      group.clusters.push(answer.cluster);
+      groups.set(key, group);
+    },
+    all: () =>
+      Array.from(groups.values(), ({ answer, clusters }) => workSetDifference(name, clusters, answer)),
+  };
 }
 
 /**
@@ -50,38 +82,27 @@ export function workSetBatch({ client, requests, generated, flags, sign }: Batch
   const options = { sign, expectedGeneration: flags.expectedGeneration, allowRemoval: flags.allowRemoval };
   const stored: { name: string; generation: number }[] = [];
 
-  async function* diffOne(request: ApplyWorkSetRequest): AsyncIterable<Difference> {
+  async function diffOne(request: ApplyWorkSetRequest): Promise<Difference[]> {
     const { name, spec, variants, adopt } = request;
     const live = await client.workSets.get(name).catch((error: unknown) => {
       if (!hasCode(error, "NotFound")) throw error;
     });
     const text = formatDiff(`WorkSet ${name}`, live ? placement(live) : undefined, placement(request));
-    if (text) yield { text, summary: `workset/${name}: ${live ? "to update" : "to create"}`, errors: [] };
+    const summary = `workset/${name}: ${live ? "to update" : "to create"}`;
 
-    // Clusters with the same preview are shown once.
-    const alike = new Map<string, { answer: PreviewWorkSetResponse; clusters: string[] }>();
-    await withProgress(`asking the agents about workset/${name}`, async () => {
-      for await (const answer of client.api.fleet.previewWorkSet({
-        name,
-        spec,
-        variants,
-        adopt,
-        changedClusters,
-      })) {
-        if (answer.result.case === "preview")
-          answer.result.value = markGenerated(
-            answer.result.value,
-            generated.get(request)?.get(answer.cluster),
-          );
-        const key = JSON.stringify(workSetDifference(name, "", answer));
-        const group = alike.get(key) ?? { answer, clusters: [] };
-        group.clusters.push(answer.cluster);
-        alike.set(key, group);
-      }
-    });
-    if (alike.size === 0) printWarning(`workset/${name}: its selector matches no cluster`);
-    for (const { answer, clusters } of alike.values())
-      yield workSetDifference(name, someNames(clusters, clusters.length), answer);
+    const groups = answerGroups(name);
+    const changedOnly = flags.output === "markdown";
+    const question = { name, spec, variants, adopt, changedClusters, changedOnly };
+    for await (const answer of client.api.fleet.previewWorkSet(question)) {
+      const { result, cluster } = answer;
+      if (result.case === "preview")
+        result.value = markGenerated(result.value, generated.get(request)?.get(cluster));
+      groups.add(answer);
+    }
+    const answers = groups.all();
+    if (answers.length === 0 && !changedOnly)
+      printWarning(`workset/${name}: its selector matches no cluster`);
+    return text ? [{ text, summary, errors: [] }, ...answers] : answers;
   }
 
   return {
@@ -113,7 +134,8 @@ export function workSetBatch({ client, requests, generated, flags, sign }: Batch
         throwAll(results.flatMap((result) => (result.status === "rejected" ? [result.reason] : [])));
       }),
     async *diff() {
-      for (const request of workSets) yield* diffOne(request);
+      for (const [{ name }, differences] of sideBySide(workSets, diffOne))
+        yield* await withProgress(`asking the agents about workset/${name}`, () => differences);
     },
   };
 }

@@ -88,11 +88,18 @@ export function register(program: Command): void {
     .description(
       "Ask the agent what `apply` would create, change and prune. Nothing is stored or written. Exit status: 0 same, 1 different, 2 error.",
     )
+    .addOption(
+      new Option(
+        "-o, --output <format>",
+        "markdown: a pull request's comment, on the works that change",
+      ).choices(["text", "markdown"]),
+    )
     .addHelpText(
       "after",
       examples(
         ["Before an apply", "spokework diff -f manifests/ --name web --cluster edge-1"],
         ["A Kustomize overlay", "spokework diff -k overlays/edge --name web --cluster edge-1"],
+        ["A comment for a pull request", "spokework diff -f fleet/ --restricted -o markdown"],
       ),
     )
     .action(async (flags: ApplyFlags, command: Command) =>

@@ -105,19 +105,21 @@ function applied(api: Api, work: Work, options: WriteOptions): Promise<Work> | W
   return options.wait ? waitForWork(api, work, { ...options, failFast: true }) : work;
 }
 
-/** Like `previewWork`, for a spec that is normalised already. */
+/** Like `previewWork`, for a spec that is normalised already. Only with `changedOnly` may there be no preview. */
 export async function previewSpec(
   api: Api,
-  { cluster, name }: WorkRef,
-  spec: WorkSpec | undefined,
+  { cluster, name, spec, changedOnly }: WorkRef & { spec?: WorkSpec; changedOnly?: boolean },
   options?: CallOptions,
-): Promise<Preview> {
-  const call = api.works.previewWork({ cluster, name, spec }, { timeoutMs: 300_000, ...options });
-  return (await checkingCluster(api, cluster, call)).preview as Preview;
+): Promise<Preview | undefined> {
+  const call = api.works.previewWork(
+    { cluster, name, spec, changedOnly },
+    { timeoutMs: 300_000, ...options },
+  );
+  return (await checkingCluster(api, cluster, call)).preview;
 }
 
 export async function previewWork(api: Api, input: WorkInput, options?: CallOptions): Promise<Preview> {
-  return previewSpec(api, input, (await requestOf(api, input, options)).spec, options);
+  return (await previewSpec(api, await requestOf(api, input, options), options)) as Preview;
 }
 
 export interface DeleteResult {

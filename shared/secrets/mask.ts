@@ -106,6 +106,12 @@ export function mayHoldSecret({ buffer, byteOffset, byteLength }: Uint8Array): b
   return /"secret"/i.test(Buffer.from(buffer, byteOffset, byteLength).toString("latin1"));
 }
 
+/** A copy in which each value of a Secret is this text, in base64 under `data`. */
+export function replaceSecretValues(object: JsonObject, text: string): JsonObject {
+  const encoded = Buffer.from(text).toString("base64");
+  return maskValues(object, (_value, path) => (/\/data\/[^/]*$/.test(path) ? encoded : text));
+}
+
 /** The manifests must be normalised. */
 export function hideSpecSecrets(spec: WorkSpec): WorkSpec {
   if (!spec.workload) return spec;

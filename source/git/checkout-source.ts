@@ -1,5 +1,5 @@
 import { realpath, stat } from "node:fs/promises";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { withoutCredentials } from "../../shared/work/source-uri.js";
 import { gitOutput } from "./git.js";
 
@@ -38,4 +38,18 @@ export async function gitSource(
   if (!commit) return undefined;
   const [, url = ""] = /^remote\.origin\.url (.*)/m.exec(remotes) ?? / (.*)/.exec(remotes) ?? [];
   return { uri: withoutCredentials(url), revision: changes ? `${commit}-dirty` : commit };
+}
+
+/** Whether the file's bytes differ from those in that commit of its checkout. Undefined where git cannot tell. */
+export async function changedSince(file: string, commit: string): Promise<boolean | undefined> {
+  const path = await realpath(file).catch(() => undefined);
+  // A revision comes from the hub, and one that ends in -dirty names no content.
+  if (!path || !/^[\da-f]{7,64}$/.test(commit)) return undefined;
+  const folder = dirname(path);
+  const [known, then, now] = await Promise.all([
+    git(folder, "rev-parse", "--verify", `${commit}^{commit}`),
+    git(folder, "rev-parse", "--verify", `${commit}:./${basename(path)}`),
+    git(folder, "hash-object", "--no-filters", "--", path),
+  ]);
+  return known && now ? then !== now : undefined;
 }

@@ -59,13 +59,20 @@ export interface FoundFile {
   toolFolder?: ToolFolder;
 }
 
+/** Throws for a path that may not be read. It is asked before a link is followed. */
+export type Confine = (path: string) => Promise<unknown>;
+
 /** The file itself, or the manifest files at any depth under a folder, in the order of their names. */
-export async function filesUnder(path: string): Promise<{ files: FoundFile[]; folder: boolean }> {
+export async function filesUnder(
+  path: string,
+  confine?: Confine,
+): Promise<{ files: FoundFile[]; folder: boolean }> {
   if (/^https?:\/\//i.test(path))
     throw badInput("-f takes no URL; use: curl -fsSL URL | spokework apply -f -");
+  await confine?.(path);
   if (!(await stat(path).catch(unreadable(path))).isDirectory()) return { files: [{ path }], folder: false };
   const files: FoundFile[] = [];
-  await collect(path, files, new Set());
+  await collect(path, files, new Set(), confine);
   return { files, folder: true };
 }
 
@@ -74,6 +81,7 @@ async function collect(
   folder: string,
   files: FoundFile[],
   visited: Set<string>,
+  confine: Confine | undefined,
   outer?: ToolFolder,
 ): Promise<void> {
   if (visited.size === visited.add(await realpath(folder).catch(unreadable(folder))).size) return;
@@ -86,8 +94,9 @@ async function collect(
     const { name } = entry;
     if (name.startsWith(".") || (tool === "helm" && name === "templates")) continue;
     const path = join(folder, name);
+    if (entry.isSymbolicLink()) await confine?.(path);
     const target = entry.isSymbolicLink() ? await stat(path).catch(unreadable(path)) : entry;
-    if (target.isDirectory()) await collect(path, files, visited, toolFolder);
+    if (target.isDirectory()) await collect(path, files, visited, confine, toolFolder);
     else if (target.isFile() && (isManifestFile(name) || toolOfFile(name))) files.push({ path, toolFolder });
   }
 }

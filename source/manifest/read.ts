@@ -3,6 +3,7 @@ import { isObject, type Json, textAt } from "../../shared/base/json.js";
 import { describeHook, hookOf, neverRuns, withHookOptions } from "../../shared/work/hooks.js";
 import {
   type ByteSource,
+  type Confine,
   type FoundFile,
   filesUnder,
   notManifests,
@@ -51,6 +52,7 @@ export async function readInputs(
   stdin?: ByteSource,
   decrypt: Decrypt = async (text) => text,
   sourcesOf: SourcesOf = async () => () => false,
+  confine?: Confine,
 ): Promise<Inputs> {
   const budget = newBudget();
   if (paths.indexOf("-") !== paths.lastIndexOf("-")) throw badInput("stdin can be read only once");
@@ -64,7 +66,8 @@ export async function readInputs(
 
   const given: { path: string; folder: boolean; parts: Part[] }[] = [];
   for (const path of paths) {
-    const { files, folder } = path === "-" ? { files: [undefined], folder: false } : await filesUnder(path);
+    const { files, folder } =
+      path === "-" ? { files: [undefined], folder: false } : await filesUnder(path, confine);
     const parts: Part[] = [];
     for (const file of files) {
       const text = await (file

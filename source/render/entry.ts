@@ -3,6 +3,7 @@ import type { ClusterInputs } from "../../shared/workset/substitution.js";
 import type { RenderTarget } from "../../shared/workset/workload-source.js";
 import type { Document } from "../manifest/read.js";
 import type { GeneratedFields } from "./generated-fields.js";
+import type { Lookup } from "./helm/lookup.js";
 import { anyCluster, hasPlaceholder } from "./placeholders.js";
 import type { Plaintext } from "./sops/decrypt.js";
 import type { Workspace } from "./workspace/workspace.js";
@@ -56,5 +57,6 @@ export interface EntryResult {
   plaintext: Plaintext[];
   perCluster?: boolean;
   generated?: GeneratedFields;
+  lookups?: Lookup[];
   warnings?: string[];
 }

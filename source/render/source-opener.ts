@@ -1,10 +1,13 @@
 import { findRoot, locate } from "./find-root.js";
 import type { FromEntry } from "./from.js";
-import { type FileSource, openSource } from "./source.js";
+import { type Redacted, redactedSource } from "./redacted/source.js";
+import { type FileSource, openSource, type TracedSource } from "./source.js";
 import { checkoutOf } from "./workspace/root.js";
-import { Workspace, type WorkspaceOptions } from "./workspace/workspace.js";
+import { type Dummy, Workspace, type WorkspaceOptions } from "./workspace/workspace.js";
 
-export interface OpenerOptions extends Omit<WorkspaceOptions, "root"> {
+export interface OpenerOptions extends Omit<WorkspaceOptions, "root" | "dummy"> {
+  /** For a previewer, who has neither a SOPS key nor Secret values. What is rendered is fit only for a preview. */
+  redacted?: Redacted;
   /** By default, each source gets the root that `findRoot` gives. */
   root?: string;
   /** The paths on the command line. */
@@ -36,7 +39,7 @@ export class SourceOpener {
     return locate(path, this.#options.root);
   }
 
-  workspaceFor(base: string, from: readonly FromEntry[]): Workspace {
+  workspaceFor(base: string, from: readonly FromEntry[], dummy: Dummy = 1): Workspace {
     const { root: given, named = [base] } = this.#options;
     const root =
       given ??
@@ -45,8 +48,11 @@ export class SourceOpener {
         from,
         named.map((path) => this.locate(path)),
       );
-    const workspace = this.#workspaces.get(root) ?? new Workspace({ ...this.#options, root });
-    this.#workspaces.set(root, workspace);
+    const key = `${dummy} ${root}`;
+    const workspace =
+      this.#workspaces.get(key) ??
+      new Workspace({ ...this.#options, root, dummy: this.#options.redacted && dummy });
+    this.#workspaces.set(key, workspace);
     return workspace;
   }
 
@@ -55,14 +61,11 @@ export class SourceOpener {
     { name, namespace, base: folder = ".", givenFiles }: SourceOwner,
   ): Promise<FileSource> {
     const base = this.locate(folder);
-    const workspace = this.workspaceFor(base, from);
-    return openSource(from, {
-      workspace,
-      base,
-      workName: name,
-      defaultNamespace: namespace || "default",
-      givenFiles,
-    });
+    const owner = { base, workName: name, defaultNamespace: namespace || "default", givenFiles };
+    const open = (dummy?: Dummy): Promise<TracedSource> =>
+      openSource(from, { ...owner, workspace: this.workspaceFor(base, from, dummy) });
+    const { redacted } = this.#options;
+    return redacted ? redactedSource(open, owner, redacted) : open();
   }
 
   close(): void {

@@ -7,14 +7,26 @@ import type { Entry, EntryContext } from "./entry.js";
 import type { FromEntry } from "./from.js";
 import type { FieldPath } from "./generated-fields.js";
 import { openHelmEntry } from "./helm/helm-entry.js";
+import type { Lookup } from "./helm/lookup.js";
 import { openKustomizeEntry } from "./kustomize/kustomize-entry.js";
 import { openPathEntry } from "./path-entry.js";
+import type { Plaintext } from "./sops/decrypt.js";
 import { refuseDecryptedOutsideSecrets } from "./sops/outside-secrets.js";
 import { digestOf } from "./workspace/file-tree.js";
 
 export interface FileSource extends WorkloadSource {
   /** The fields that were drawn at random in a manifest that `render` returned. */
   generatedFields(manifest: Uint8Array): FieldPath[];
+}
+
+/** A render, with what it has read besides plain files. */
+export interface TracedRender extends RenderResult {
+  lookups: Lookup[];
+  encrypted: Plaintext[];
+}
+
+export interface TracedSource extends FileSource {
+  render(target: RenderTarget): Promise<TracedRender>;
 }
 
 function openEntry(written: FromEntry, context: EntryContext): Promise<Entry> {
@@ -27,7 +39,7 @@ function openEntry(written: FromEntry, context: EntryContext): Promise<Entry> {
  * Reads the files of a `from` list that are the same for every cluster, and pulls its charts. It renders nothing
  * until asked. The list must have been checked, and the source lasts as long as its workspace.
  */
-export async function openSource(from: readonly FromEntry[], context: EntryContext): Promise<FileSource> {
+export async function openSource(from: readonly FromEntry[], context: EntryContext): Promise<TracedSource> {
   const entries: (Entry & { allowsDecrypted: boolean })[] = [];
   for (const written of from)
     entries.push({
@@ -44,8 +56,15 @@ export async function openSource(from: readonly FromEntry[], context: EntryConte
     return digestOf(parts);
   }
 
-  async function render(target: RenderTarget): Promise<RenderResult> {
-    const result: RenderResult = { manifests: [], perCluster: false, generated: [], warnings: [] };
+  async function render(target: RenderTarget): Promise<TracedRender> {
+    const result: TracedRender = {
+      manifests: [],
+      perCluster: false,
+      generated: [],
+      warnings: [],
+      lookups: [],
+      encrypted: [],
+    };
     for (const entry of entries) {
       const {
         documents,
@@ -53,6 +72,7 @@ export async function openSource(from: readonly FromEntry[], context: EntryConte
         perCluster = false,
         generated,
         warnings = [],
+        lookups = [],
       } = await entry.render(target);
       if (!entry.allowsDecrypted) refuseDecryptedOutsideSecrets(documents, plaintext);
       for (const [index, { value, place }] of documents.entries()) {
@@ -66,6 +86,8 @@ export async function openSource(from: readonly FromEntry[], context: EntryConte
       }
       result.perCluster ||= perCluster;
       result.warnings.push(...warnings);
+      result.lookups.push(...lookups);
+      result.encrypted.push(...plaintext.filter(({ content, stored }) => content !== stored));
     }
     return result;
   }

@@ -29,6 +29,16 @@ test("an agent of 0.1.0 joins today's hub, follows it, renews, and leaves other 
   expect(later.filter((write) => !write.includes("/daily"))).toEqual([]);
 });
 
+test("it is not asked on behalf of a previewer, as it would show any object", async () => {
+  const { cli } = installation;
+  await cli("today", ["credential", "create", "pr", "--role", "previewer", "--out", "previewer.yaml"]);
+  const diff = "diff -f - --name peek --cluster a -o markdown".split(" ");
+  expect(await cli("today", diff, [configMap("peek")], 1)).toContain("1 to create");
+  expect(await cli("today", ["--config", "previewer.yaml", ...diff], [configMap("peek")], 2)).toContain(
+    "too old to answer a previewer",
+  );
+});
+
 test("it is sent no generation with a hook, which runs once the agent is upgraded", async () => {
   const { client } = installation;
   const work = {

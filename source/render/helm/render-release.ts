@@ -277,6 +277,7 @@ export async function renderRelease(
     plaintext: [...copy.plaintext, ...values.files, settings],
     perCluster: rendering.lookups.length > 0 || install.generated.size > 0,
     generated,
+    lookups: rendering.lookups,
     warnings,
   };
 }

@@ -6,6 +6,7 @@ import { digestOf, type FileTree } from "../workspace/file-tree.js";
 import { programMessage } from "../workspace/program-messages.js";
 import { checkAddress } from "../workspace/repositories.js";
 import type { Workspace } from "../workspace/workspace.js";
+import { withDummyValues } from "./dummy-values.js";
 import { decryptedValues, keyServicesOf, sopsFormatOf } from "./encrypted-file.js";
 
 /** A file as a program will read it. */
@@ -26,6 +27,13 @@ export function plainFile(name: string, content: Buffer): Plaintext {
 export async function decryptFile(workspace: Workspace, name: string, stored: Buffer): Promise<Plaintext> {
   const format = sopsFormatOf(stored, name);
   if (!format) return plainFile(name, stored);
+  if (workspace.dummy)
+    return {
+      name,
+      content: withDummyValues(format, stored, shown(name), workspace.dummy),
+      stored,
+      decrypted: [],
+    };
   for (const url of workspace.restricted ? keyServicesOf(format, stored, name) : [])
     at(shown(name), () => checkAddress(workspace, url));
 

@@ -11,6 +11,9 @@ import { type Output, runProgram } from "./run-program.js";
 
 export type ProgramName = "helm" | "kustomize" | "sops";
 
+/** One of two sets of made-up values. What differs between renders with each depends on a real value. */
+export type Dummy = 1 | 2;
+
 export interface WorkspaceOptions {
   /** Rendering reads only under this folder. */
   root: string;
@@ -18,6 +21,8 @@ export interface WorkspaceOptions {
   findProgram?(name: ProgramName): Promise<string>;
   /** For files that nobody has reviewed: only addresses under these repositories are contacted. */
   restricted?: { repositories: readonly string[] };
+  /** Nothing is decrypted: each encrypted value becomes this dummy. */
+  dummy?: Dummy;
   /** For each run of a program. The default is two minutes. */
   deadlineMs?: number;
   /** The user's environment, of which each program gets a part. */
@@ -59,6 +64,10 @@ export class Workspace {
 
   get restricted(): WorkspaceOptions["restricted"] {
     return this.#options.restricted;
+  }
+
+  get dummy(): Dummy | undefined {
+    return this.#options.dummy;
   }
 
   /** Does what the key names only once, however many documents and clusters need it. */
