@@ -13,6 +13,7 @@ import { fleet } from "./scenarios/fleet.js";
 import { footprint } from "./scenarios/footprint.js";
 import { hang } from "./scenarios/hang.js";
 import { latency } from "./scenarios/latency.js";
+import { preview } from "./scenarios/preview.js";
 import { render } from "./scenarios/render.js";
 import { sizes } from "./scenarios/sizes.js";
 
@@ -25,6 +26,7 @@ const scenarios: Record<string, Scenario> = {
   hang,
   fleet,
   render,
+  preview,
 };
 
 const command = new Command("npm run bench --")

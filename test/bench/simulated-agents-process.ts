@@ -4,6 +4,7 @@ import pLimit from "p-limit";
 import { loadConfig } from "../../client/calls/config.js";
 import { connect } from "../../shared/grpc/connect.js";
 import { keepNewObjectsYoung } from "../../shared/process/v8-flags.js";
+import { unpackBundle } from "../../shared/work/bundle.js";
 import { type SimulatedCluster, startSimulatedCluster } from "../support/simulated-cluster.js";
 
 keepNewObjectsYoung();
@@ -14,6 +15,27 @@ const commands = {
     const admin = connect(await loadConfig(config));
     clusters.push(...(await pLimit(8).map(names, (name) => startSimulatedCluster(admin, name))));
     admin.close();
+  },
+
+  /** From now on a preview has each changed object before and after, as an agent's does. */
+  async previewWithDiffs(): Promise<void> {
+    const manifestsOf = (bundle?: Uint8Array): Uint8Array[] =>
+      (bundle && unpackBundle(bundle).workload?.manifests) ?? [];
+    for (const { controller } of clusters) {
+      const bundles = new Map<string, Uint8Array>();
+      const { preview } = controller;
+      controller.observe = ({ head, bundle }) => bundle && bundles.set(head.name, bundle);
+      controller.preview = async (name, bundle, redacted) => {
+        const answer = await preview(name, bundle, redacted);
+        const [held, given] = [manifestsOf(bundles.get(name)), manifestsOf(bundle)];
+        for (const [index, change] of answer.changes.entries()) {
+          const [before, after] = [held[index], given[index]!];
+          if (before && Buffer.compare(before, after) === 0) change.action = "unchanged";
+          else Object.assign(change, { after }, before && { before, action: "update" });
+        }
+        return answer;
+      };
+    }
   },
 
   connected: async (): Promise<number> => clusters.filter(({ link }) => link.connected()).length,
