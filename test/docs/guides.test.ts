@@ -20,11 +20,15 @@ let terminal: NodeJS.ProcessEnv;
 // The environment and the terminal that the first guide sets up.
 beforeAll(async () => {
   env = await startEnvironment({ clusters: ["edge-1", "edge-2"], pods: true });
+  const gitConfig = join(env.dir, "gitconfig");
+  await writeFile(gitConfig, "[user]\nname = Reader\nemail = reader@example.test\n");
   terminal = childEnv({
     SPOKEWORK_CONFIG: env.config,
     KUBECONFIG: ["edge-1", "edge-2"].map((name) => env.planes.get(name)?.kubeconfig).join(delimiter),
     KUBECACHEDIR: join(env.dir, "kubectl-cache"),
     FORCE_COLOR: undefined,
+    EXAMPLES: join(packageRoot, "examples"),
+    GIT_CONFIG_GLOBAL: gitConfig,
     GUIDE_NODE: process.execPath,
     GUIDE_CLI: cliPath,
     GUIDE_KUBECTL: await env.site.program("kubectl"),
@@ -44,7 +48,8 @@ helm() { "$GUIDE_HELM" "$@"; }
 `;
 
 /** These only read, so they are repeated until the system has caught up. A reader types more slowly than a test. */
-const readsStatus = /^(spokework (get|describe|history|rollout status)|kubectl (-n \S+ )?get) /;
+const readsStatus =
+  /^(spokework (get|describe|history|rollout status)|kubectl (--context \S+ )?(-n \S+ )?get) /;
 
 async function check({ command, shown, exitStatus }: GuideCommand, cwd: string): Promise<void> {
   const { code, stdout } = await run("sh", ["-c", prelude + command], { cwd, env: terminal });
