@@ -2,6 +2,7 @@ import type { GetFleetStatusResponse } from "../proto/gen/spokework/v1/fleet_pb.
 import type { Preview } from "../proto/gen/spokework/v1/status_pb.js";
 import type { Generation, Work } from "../proto/gen/spokework/v1/work_pb.js";
 import { type CallOptions, type Connection, connect, type Endpoint } from "../shared/grpc/connect.js";
+import { type ApplySetMethods, applySetMethods } from "./applysets/methods.js";
 import { type Api, createApi } from "./calls/api.js";
 import { loadConfig } from "./calls/config.js";
 import type { WaitOptions } from "./calls/deadline.js";
@@ -39,10 +40,12 @@ import {
 } from "./works/write.js";
 import { type WorkSetMethods, workSetMethods } from "./worksets/methods.js";
 
+export * from "../proto/gen/spokework/v1/apply_set_pb.js";
 export * from "../proto/gen/spokework/v1/cause_pb.js";
 export * from "../proto/gen/spokework/v1/cluster_pb.js";
 export * from "../proto/gen/spokework/v1/fleet_pb.js";
 export * from "../proto/gen/spokework/v1/head_pb.js";
+export * from "../proto/gen/spokework/v1/membership_pb.js";
 export * from "../proto/gen/spokework/v1/spec_pb.js";
 export * from "../proto/gen/spokework/v1/status_pb.js";
 export * from "../proto/gen/spokework/v1/variant_pb.js";
@@ -51,6 +54,8 @@ export { type ErrorCode, SpokeworkError } from "../shared/base/errors.js";
 export { findCondition, isTrue } from "../shared/work/condition.js";
 export { parseSelector } from "../shared/work/selector.js";
 export type { RenderResult, RenderTarget, WorkloadSource } from "../shared/workset/workload-source.js";
+export type { ApplySetContent } from "./applysets/methods.js";
+export type { ApplySetResult, Change, History } from "./applysets/run.js";
 export * from "./calls/errors.js";
 export type { SigningKey } from "./calls/signing.js";
 export type { WorkSetInput, WorkSetResult } from "./worksets/methods.js";
@@ -99,6 +104,7 @@ export interface Client {
   rollback(work: WorkRef, options?: WriteOptions & { toGeneration?: number }): Promise<Work>;
   clusters: ClusterMethods;
   workSets: WorkSetMethods;
+  applySets: ApplySetMethods;
   /** The fleet in counts, with its failures grouped by cause. */
   status(clusterSelector?: Selector, options?: CallOptions): Promise<GetFleetStatusResponse>;
   api: Api;
@@ -134,6 +140,7 @@ export async function createClient(target: { config?: string } | Endpoint = {}):
     rollback: (work, options) => rollbackWork(api, work, options),
     clusters: clusterMethods(api),
     workSets: workSetMethods(api),
+    applySets: applySetMethods(api),
     status: (clusterSelector, options) =>
       retrying(() => api.fleet.getFleetStatus({ clusterSelector }, options), options?.signal),
     api,

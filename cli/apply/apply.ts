@@ -1,10 +1,11 @@
 import type { Command } from "commander";
+import { forEach } from "../../shared/base/for-each.js";
 import type { Requests } from "../../source/document/requests.js";
 import { readSigningKey } from "../flags/signing-key.js";
 import { commandsFor } from "../output/command-lines.js";
 import { print, printNote } from "../output/print.js";
 import { withClient } from "../runtime/connect.js";
-import { type ApplyFlags, type Batch, type BatchContext, type Difference, forEach } from "./batch.js";
+import type { ApplyFlags, Batch, BatchContext, Difference } from "./batch.js";
 import { asOneChange } from "./hold-pruning.js";
 import { readRequests } from "./input.js";
 
@@ -23,17 +24,31 @@ async function withBatches(
   use: (batches: Batch[], documents: number, context: BatchContext) => Promise<void>,
 ): Promise<void> {
   const sign = await readSigningKey(flags.sign);
-  const requests = await readRequests(flags);
-  const present = kinds.filter(([kind]) => requests[kind].length > 0);
+  const { applyset } = flags;
+  const given = applyset === undefined ? await readRequests(flags) : undefined;
   await withClient(command, async (client) => {
+    const ofSet =
+      applyset === undefined
+        ? undefined
+        : await (await import("./apply-set-diff.js")).previewApplySet(client, { ...flags, applyset }, sign);
+    const requests = (ofSet?.requests ?? given) as Requests;
+    const present = kinds.filter(([kind]) => requests[kind].length > 0);
     const generated =
       requests.unrendered.size > 0
         ? await (await import("./render-requests.js")).renderRequests(client, requests, flags, sign)
         : new Map();
-    const context = { client, requests, generated, flags, sign, commands: commandsFor(command) };
+    const context = {
+      client,
+      requests,
+      generated,
+      flags,
+      sign,
+      commands: commandsFor(command),
+      applySet: ofSet?.plan,
+    };
     const batches = await Promise.all(present.map(async ([, load]) => (await load())(context)));
     await use(
-      batches,
+      ofSet ? [...batches, ofSet.batch] : batches,
       present.reduce((sum, [kind]) => sum + requests[kind].length, 0),
       context,
     );
@@ -61,15 +76,24 @@ async function showDifferences(
   return found;
 }
 
-export function apply(flags: ApplyFlags, command: Command): Promise<void> {
+export async function apply(flags: ApplyFlags, command: Command): Promise<void> {
+  const { applyset, dryRun } = flags;
+  if (applyset !== undefined && !dryRun)
+    return (await import("./apply-set-command.js")).applyAsSet({ ...flags, applyset }, command);
   return withBatches(flags, command, async (batches, documents, context) => {
     // The hub checks a single document as it stores it.
-    if (documents > 1 || flags.dryRun) for (const batch of batches) await batch.check();
+    if (applyset === undefined && (documents > 1 || flags.dryRun))
+      for (const batch of batches) await batch.check();
     if (flags.dryRun) {
       const { errors } = await showDifferences(batches);
       printNote("Dry run: nothing was stored.");
       if (errors.size > 0)
         process.exitCode = errors.has("ApplyConflict") || errors.has("OwnedByOtherWork") ? 3 : 1;
+      else if (
+        context.applySet?.unrelated ||
+        context.applySet?.removals.some(({ heldBecause }) => heldBecause)
+      )
+        process.exitCode = 1;
       return;
     }
     await asOneChange(context, async () => {

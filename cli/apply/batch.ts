@@ -1,8 +1,10 @@
 import type { KeyObject } from "node:crypto";
 import pLimit from "p-limit";
 import type { Client } from "../../client/index.js";
+import type { PlanApplySetResponse } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import type { Preview } from "../../proto/gen/spokework/v1/status_pb.js";
 import { hasCode } from "../../shared/base/errors.js";
+import { forEach } from "../../shared/base/for-each.js";
 import type { Requests } from "../../source/document/requests.js";
 import type { Redacted } from "../../source/render/redacted/source.js";
 import type { Commands } from "../output/command-lines.js";
@@ -41,6 +43,9 @@ export interface ApplyFlags {
   sourceUri?: string;
   sourceRevision?: string;
   allowRemoval?: boolean;
+  applyset?: string;
+  prune?: boolean;
+  takeOver?: boolean;
   output?: "text" | "markdown";
   /** Not a flag: `diff` sets it for a previewer. */
   redacted?: Redacted;
@@ -56,6 +61,8 @@ export interface BatchContext {
   flags: ApplyFlags;
   sign?: KeyObject;
   commands: Commands;
+  /** With `--applyset`, where `requests` has only the documents that a run would store or hold. */
+  applySet?: PlanApplySetResponse;
 }
 
 /** What one document would change in one place. */
@@ -82,15 +89,6 @@ export interface Batch {
   /** Waits for what `store` stored. */
   wait?(timeoutMs: number | undefined): Promise<void>;
   diff(): AsyncIterable<Difference>;
-}
-
-const concurrency = 32;
-
-/** Runs the calls side by side and to their end. Throws the first failure, or all as an AggregateError. */
-export async function forEach<T>(items: readonly T[], call: (item: T) => Promise<unknown>): Promise<void> {
-  const limit = pLimit(concurrency);
-  const results = await Promise.allSettled(items.map((item) => limit(call, item)));
-  throwAll(results.flatMap((result) => (result.status === "rejected" ? [result.reason] : [])));
 }
 
 /** Starts the calls a few at a time, and gives each item with its call in order. Leaving the loop starts no more. */
@@ -144,8 +142,4 @@ export async function storeEach<T>(
       throw error;
     });
   await interruptible(storeAll, progress);
-}
-
-export function throwAll(errors: readonly unknown[]): void {
-  if (errors.length > 0) throw errors.length === 1 ? errors[0] : new AggregateError(errors);
 }

@@ -5,11 +5,12 @@ import {
   ClusterSchema,
 } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { hasCode } from "../../shared/base/errors.js";
+import { forEach } from "../../shared/base/for-each.js";
 import type { Json } from "../../shared/base/json.js";
 import { clusterDocument } from "../../source/document/write.js";
 import { plain } from "../output/plain.js";
 import { print, printWarning } from "../output/print.js";
-import { type Batch, type BatchContext, type Difference, forEach, storeEach } from "./batch.js";
+import { type Batch, type BatchContext, type Difference, storeEach } from "./batch.js";
 import { formatDiff } from "./format-preview.js";
 import { workSetDifference } from "./workset-batch.js";
 

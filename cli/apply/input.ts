@@ -20,7 +20,7 @@ function parseLabels(texts: readonly string[]): Record<string, string> {
 }
 
 /** The flags that mean something only beside another. */
-const dependentFlags: [keyof ApplyFlags, string, "helm" | "restricted"][] = [
+const dependentFlags: [keyof ApplyFlags, string, "helm" | "restricted" | "applyset"][] = [
   ["repo", "--repo", "helm"],
   ["chartVersion", "--version", "helm"],
   ["releaseName", "--release-name", "helm"],
@@ -28,10 +28,11 @@ const dependentFlags: [keyof ApplyFlags, string, "helm" | "restricted"][] = [
   ["set", "--set", "helm"],
   ["setString", "--set-string", "helm"],
   ["allowRepository", "--allow-repository", "restricted"],
+  ["prune", "--prune", "applyset"],
 ];
 
 function checkFlags(flags: ApplyFlags): void {
-  const { filename, helm, kustomize, selector, root } = flags;
+  const { filename, helm, kustomize, selector, root, applyset } = flags;
   if (!filename && helm === undefined && kustomize === undefined)
     throw badInput("there is no input: give -f, --filename <path>, --helm <chart> or -k <folder>");
   for (const [name, flag, needed] of dependentFlags) {
@@ -39,7 +40,7 @@ function checkFlags(flags: ApplyFlags): void {
       throw badInput(`${flag} has no effect without --${needed}`);
   }
   // A shell variable that is not set must not mean every cluster, or the current folder.
-  for (const [flag, text] of Object.entries({ selector, helm, kustomize, root }))
+  for (const [flag, text] of Object.entries({ selector, helm, kustomize, root, applyset }))
     if (text?.trim() === "") throw badInput(`--${flag} is empty`);
 }
 
@@ -68,8 +69,18 @@ async function readFiles(flags: ApplyFlags): Promise<Inputs> {
   }
 }
 
+export interface InputOptions {
+  /** In place of printing. */
+  warn?(text: string): void;
+  /** In place of asking git. */
+  sourceOf?: typeof gitSource;
+}
+
 /** Reads and checks everything that the command line names, without the hub. It renders nothing. */
-export async function readRequests(flags: ApplyFlags): Promise<Requests> {
+export async function readRequests(
+  flags: ApplyFlags,
+  { warn, sourceOf = gitSource }: InputOptions = {},
+): Promise<Requests> {
   checkFlags(flags);
   const { name, cluster, namespace, createNamespace, adopt, failOnSharedResource, recreateOnImmutable } =
     flags;
@@ -77,7 +88,7 @@ export async function readRequests(flags: ApplyFlags): Promise<Requests> {
   const sourceFlags = (flags.helm ?? flags.kustomize) ? await import("./source-flags.js") : undefined;
   const from = await sourceFlags?.fromOfFlags(flags);
   const renders = from !== undefined || documents.some((document) => fromOf(document));
-  const checkoutSource = await gitSource(sourceFlags?.namedPaths(flags) ?? flags.filename ?? [], renders);
+  const checkoutSource = await sourceOf(sourceFlags?.namedPaths(flags) ?? flags.filename ?? [], renders);
   const requests = await toRequests(documents, {
     name,
     cluster,
@@ -93,7 +104,9 @@ export async function readRequests(flags: ApplyFlags): Promise<Requests> {
   if (flags.expectedGeneration !== undefined && versioned !== 1) {
     throw badInput(`--expected-generation is about one work or WorkSet, and the input has ${versioned}`);
   }
-  for (const hook of skipped) printNote(`skipped ${hook}`);
-  for (const warning of requests.warnings) printWarning(warning);
+  for (const hook of skipped) (warn ?? printNote)(`skipped ${hook}`);
+  for (const warning of requests.warnings) (warn ?? printWarning)(warning);
+  for (const request of [...requests.clusters, ...requests.works, ...requests.workSets])
+    request.takeOver = flags.takeOver ?? false;
   return requests;
 }

@@ -4,20 +4,13 @@ import { waitForAll } from "../../client/works/wait.js";
 import { previewSpec, storeWork } from "../../client/works/write.js";
 import type { ApplyWorkRequest, Work } from "../../proto/gen/spokework/v1/work_pb.js";
 import { hasCode, messageOf } from "../../shared/base/errors.js";
+import { forEach, throwAll } from "../../shared/base/for-each.js";
 import { counted } from "../output/cells.js";
 import { plain } from "../output/plain.js";
 import { print, printNote } from "../output/print.js";
 import { withProgress } from "../output/progress.js";
 import { waiting } from "../runtime/waiting.js";
-import {
-  type Batch,
-  type BatchContext,
-  type Difference,
-  forEach,
-  sideBySide,
-  storeEach,
-  throwAll,
-} from "./batch.js";
+import { type Batch, type BatchContext, type Difference, sideBySide, storeEach } from "./batch.js";
 import { markGenerated } from "./mark-generated.js";
 
 function title({ name, cluster }: ApplyWorkRequest | Work): string {

@@ -8,6 +8,7 @@ import type {
 } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { PreviewWorkSetResponseSchema, WorkSetSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { hasCode } from "../../shared/base/errors.js";
+import { forEach, throwAll } from "../../shared/base/for-each.js";
 import { type Json, valueAt } from "../../shared/base/json.js";
 import { workSetDocument } from "../../source/document/write.js";
 import { color } from "../output/color.js";
@@ -17,15 +18,7 @@ import { withProgress } from "../output/progress.js";
 import { waiting } from "../runtime/waiting.js";
 import { someNames } from "../views/rollout.js";
 import { noteLagging } from "../views/workset.js";
-import {
-  type Batch,
-  type BatchContext,
-  type Difference,
-  forEach,
-  sideBySide,
-  storeEach,
-  throwAll,
-} from "./batch.js";
+import { type Batch, type BatchContext, type Difference, sideBySide, storeEach } from "./batch.js";
 import { failureDifference, formatDiff, previewDifference } from "./format-preview.js";
 import { markGenerated } from "./mark-generated.js";
 

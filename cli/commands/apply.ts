@@ -41,7 +41,17 @@ function withInput(command: Command): Command {
     .option("--restricted", "for files that nobody has reviewed: contact only the allowed repositories")
     .option("--allow-repository <url>", "with --restricted; may be repeated", repeated)
     .option("--allow-decrypted-outside-secrets", "accept a value that SOPS decrypted outside a Secret")
-    .optionsGroup("Options:");
+    .optionsGroup("Apply sets:")
+    .addOption(
+      new Option(
+        "--applyset <name>",
+        "the set that the documents belong to; only changed ones are stored",
+      ).conflicts("expectedGeneration"),
+    )
+    .option("--prune", "with --applyset: delete the members that the input no longer has")
+    .option("--take-over", "accept that a document belongs to another apply set")
+    .optionsGroup("Options:")
+    .addOption(allowRemovalOption());
 }
 
 /** Helm's users write `--version`, which Commander would take for the program's wherever it stands. */
@@ -67,7 +77,6 @@ export function register(program: Command): void {
     )
     .option("--source-uri <uri>", "where the files came from; else their git remote")
     .option("--source-revision <revision>", "their version; else their git commit")
-    .addOption(allowRemovalOption())
     .addHelpText(
       "after",
       examples(
@@ -77,6 +86,7 @@ export function register(program: Command): void {
           "spokework apply --helm ./chart --values prod.yaml --name shop -n shop --selector tier=edge",
         ],
         ["ManifestWorks, which name their own clusters", "spokework apply -f works.yaml"],
+        ["A folder, deleting what it no longer has", "spokework apply -f fleet/ --applyset prod --prune"],
       ),
     )
     .action(async (flags: ApplyFlags, command: Command) =>

@@ -85,4 +85,15 @@ export function register(program: Command): void {
         ["Go further back", "spokework rollback work web --cluster edge-1 --to-generation 2"],
       ),
     );
+
+  verbCommand(program, "approve")
+    .summary("release what an apply set holds")
+    .description(
+      "Release the removals, or the unrelated revision, that `describe applyset` lists. Anything else stays held.",
+    )
+    .requiredOption("--revision <revision>", "the held revision, or at least its first 7 characters")
+    .addHelpText(
+      "after",
+      examples(["Let a large prune go ahead", "spokework approve applyset prod --revision 4f2a9c1"]),
+    );
 }

@@ -3,6 +3,7 @@ import type { Work } from "../../proto/gen/spokework/v1/work_pb.js";
 import { labelsText } from "../output/cells.js";
 import type { Commands } from "../output/command-lines.js";
 import { age, isoTime } from "../output/time.js";
+import { memberText } from "../views/applyset.js";
 import { cloneText, clusterState, pauseState } from "../views/cluster.js";
 import { workView } from "../views/work.js";
 import {
@@ -68,6 +69,7 @@ export function describeCluster(cluster: Cluster, works: readonly Work[], comman
       ["Name", cluster.name],
       ["Status", clusterState(cluster)],
       ["Last seen", lastSeen && `${isoTime(lastSeen)} (${age(lastSeen)} ago)`],
+      ["Apply set", memberText(cluster.memberOf, false)],
       ["Labels", labelsText(cluster.labels)],
       ["Values", labelsText({ ...cluster.spec?.values, ...cluster.spec?.jsonValues })],
       ["Kubernetes", facts?.kubernetesVersion],

@@ -8,6 +8,7 @@ import { labelsText, truthCell } from "../output/cells.js";
 import type { Commands } from "../output/command-lines.js";
 import type { Cell } from "../output/table.js";
 import { age, isoTime } from "../output/time.js";
+import { memberText } from "../views/applyset.js";
 import { formatFields, formatFindings, joinSections, section, tableSection } from "./finding.js";
 import { pauseText } from "./wait-advice.js";
 import { findingsOf } from "./work-findings.js";
@@ -57,6 +58,7 @@ export function describeWork(work: Work, cluster: Cluster, commands: Commands): 
       ["Created", work.createdAt && `${isoTime(work.createdAt)} (${age(work.createdAt)} ago)`],
       ["Labels", Object.keys(work.labels).length > 0 ? labelsText(work.labels) : undefined],
       ["WorkSet", work.workSet],
+      ["Apply set", memberText(work.memberOf, work.pause !== undefined)],
       ["Depends on", dependenciesIn(work.spec).join(", ")],
       ["Source", [source?.uri, source?.revision].filter(Boolean).join(" at ")],
       [isTrue(status?.conditions, "Paused") ? "Paused" : "Pause requested", pauseText(work.pause)],

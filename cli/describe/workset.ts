@@ -2,6 +2,7 @@ import type { WorkRef } from "../../client/index.js";
 import type { WorkSet } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { labelsText } from "../output/cells.js";
 import type { Commands } from "../output/command-lines.js";
+import { memberText } from "../views/applyset.js";
 import { rolloutLines } from "../views/rollout.js";
 import { selectorText } from "../views/workset.js";
 import { formatFields, joinSections, tableSection } from "./finding.js";
@@ -44,6 +45,7 @@ export function describeWorkSet(workSet: WorkSet, commands: Commands): string {
       ["Name", workSet.name],
       ["Selector", selectorText(workSet)],
       ["From", workSet.spec?.rendered?.descriptions.join("; ")],
+      ["Apply set", memberText(workSet.memberOf, workSet.pause !== undefined)],
       ["Labels", labelsText(workSet.labels)],
       ["Pause", pauseText(workSet.pause)],
     ]),

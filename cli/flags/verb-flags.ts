@@ -30,4 +30,5 @@ export interface Flags {
   generation?: number;
   toGeneration?: number;
   allowRemoval?: boolean;
+  revision?: string;
 }

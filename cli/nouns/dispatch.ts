@@ -45,7 +45,7 @@ function refuseForeignFlags(command: Command, verb: Verb, noun: Noun): void {
   }
 }
 
-const writingVerbs: readonly Verb[] = ["delete", "sync", "pause", "resume", "rollback"];
+const writingVerbs: readonly Verb[] = ["delete", "sync", "pause", "resume", "rollback", "approve"];
 
 /** Each finished target has printed its own line. */
 function progressOf(verb: Verb, unfinished: readonly Target[]): string {

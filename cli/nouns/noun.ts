@@ -22,6 +22,7 @@ export interface Verbs {
   resume?: Named;
   history?: Named;
   rollback?: Named;
+  approve?: Named;
   /** For shell completion. */
   names?(client: Client, scope: { cluster?: string; signal: AbortSignal }): Promise<string[]>;
 }

@@ -47,4 +47,9 @@ export const nouns: readonly Noun[] = [
     },
     load: async () => (await import("./cluster.js")).verbs,
   },
+  {
+    names: ["applyset", "applysets"],
+    flags: { get: ["output"], describe: [], delete: ["ignoreNotFound"], approve: ["revision"] },
+    load: async () => (await import("./applyset.js")).verbs,
+  },
 ];

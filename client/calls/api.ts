@@ -1,3 +1,4 @@
+import { ApplySetService } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import { ClusterService } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { FleetService } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { RenderService } from "../../proto/gen/spokework/v1/render_pb.js";
@@ -10,6 +11,7 @@ export interface Api {
   clusters: Stub<typeof ClusterService>;
   fleet: Stub<typeof FleetService>;
   render: Stub<typeof RenderService>;
+  applySets: Stub<typeof ApplySetService>;
 }
 
 export function createApi(connection: Connection): Api {
@@ -18,5 +20,6 @@ export function createApi(connection: Connection): Api {
     clusters: connection.stub(ClusterService),
     fleet: connection.stub(FleetService),
     render: connection.stub(RenderService),
+    applySets: connection.stub(ApplySetService),
   };
 }

@@ -51,6 +51,8 @@ export interface RenderOptions extends Pick<CallOptions, "signal"> {
   sign?: SigningKey;
   /** Clusters that will be applied first, whose labels and values replace the stored ones. */
   clusters?: readonly ApplyClusterRequest[];
+  /** The work or WorkSet that this one replaces. Its renders are reused, and `lookup` finds its objects. */
+  predecessor?: string;
   /** How many renders may run at once; by default, one for each core. */
   concurrency?: number;
   /** Counts clusters. */
@@ -93,10 +95,16 @@ async function renderFor(
   const { signal, onProgress, concurrency = availableParallelism() } = options;
   const changed = (options.clusters ?? []).filter((each) => !query.cluster || each.name === query.cluster);
   const request = { ...query, moreClusters: changed.map((each) => each.name), sourceDigest: source.digest };
-  const inputs = await retrying(
-    () => api.render.getRenderInputs(request, { signal, timeoutMs: 300_000 }),
-    signal,
-  );
+  const inputsOf = (owner: string) =>
+    retrying(
+      () => api.render.getRenderInputs({ ...request, name: owner }, { signal, timeoutMs: 300_000 }),
+      signal,
+    );
+  const { predecessor } = options;
+  const [inputs, former] = await Promise.all([
+    inputsOf(name),
+    predecessor ? inputsOf(predecessor) : undefined,
+  ]);
 
   const known = new Map<string, RenderCluster>(inputs.clusters.map((cluster) => [cluster.name, cluster]));
   for (const { name, labels, spec } of changed)
@@ -111,9 +119,15 @@ async function renderFor(
   const assigned = await assignVariants({
     ...{ name, source, clusters, key, concurrency, signal, onProgress },
     capabilities: inputs.capabilities,
-    stored: inputs.stored.map(decodeVariants),
+    stored: [...inputs.stored, ...(former?.stored ?? [])].map(decodeVariants),
     adopting,
-    lookupOn: (cluster) => clusterLookup(api, scope, known.get(cluster) as RenderCluster),
+    lookupOn(cluster) {
+      const own = known.get(cluster) as RenderCluster;
+      const formers =
+        own.hasWork || own.workIsLost ? undefined : former?.clusters.find((each) => each.name === cluster);
+      const owner = formers?.hasWork && predecessor ? predecessor : name;
+      return clusterLookup(api, { ...scope, name: owner }, formers ?? own);
+    },
   });
   if (adopting && assigned.renders > 0 && !source.releases.every(hasFixedName)) {
     assigned.warnings.add(

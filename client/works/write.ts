@@ -51,18 +51,27 @@ export interface ApplyResult {
   outcome: "created" | "configured" | "unchanged";
 }
 
-async function requestOf(api: Api, input: WorkInput, options: SignedOptions = {}): Promise<ApplyWorkRequest> {
+/** The request is normalised, unless the input has `from`, which must be rendered first. */
+export async function unrenderedWork(input: WorkInput): Promise<ApplyWorkRequest> {
   const { cluster, name, labels, annotations, manifests, from } = input;
   const given = create(WorkSpecSchema, input.spec);
   const spec = { ...given, workload: workloadOf(manifests, given.workload, "spec.workload") };
   const request = create(ApplyWorkRequestSchema, { cluster, name, labels, annotations, spec });
+  if (from) return request;
   // Commands that only read should not pay for loading the checks.
-  if (from) {
-    const { renderWork } = await import("../render/render.js");
-    return (await renderWork(api, request, from, { sign: options.sign, signal: options.signal })).request;
-  }
   const { normalizeSpec } = await import("../../shared/validation/normalize-spec.js");
   return { ...request, spec: await normalizeSpec(spec) };
+}
+
+async function requestOf(
+  api: Api,
+  input: WorkInput,
+  { sign, signal }: SignedOptions = {},
+): Promise<ApplyWorkRequest> {
+  const request = await unrenderedWork(input);
+  if (!input.from) return request;
+  const { renderWork } = await import("../render/render.js");
+  return (await renderWork(api, request, input.from, { sign, signal })).request;
 }
 
 function signed(

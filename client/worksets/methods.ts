@@ -104,24 +104,27 @@ export interface WorkSetMethods {
 
 const longCallMs = 300_000;
 
-async function requestOf(
-  api: Api,
-  input: WorkSetInput,
-  options: SignedOptions = {},
-): Promise<{ request: ApplyWorkSetRequest; warnings: string[] }> {
+/** The request is normalised, unless the input has `from`, which must be rendered first. */
+export async function unrenderedWorkSet(input: WorkSetInput): Promise<ApplyWorkSetRequest> {
   const { name, labels, annotations, adopt, manifests, from } = input;
   const given = create(WorkSetSpecSchema, input.spec);
   const workload = workloadOf(manifests, given.template?.workload, "spec.template.workload");
   const spec = { ...given, template: { ...create(WorkSpecSchema, given.template), workload } };
   const request = create(ApplyWorkSetRequestSchema, { name, labels, annotations, adopt, spec });
+  if (from) return request;
   // Commands that only read should not pay for loading the checks.
-  if (from)
-    return (await import("../render/render.js")).renderWorkSet(api, request, from, {
-      sign: options.sign,
-      signal: options.signal,
-    });
   const { normalizeWorkSetSpec } = await import("../../shared/workset/normalize.js");
-  return { request: { ...request, spec: await normalizeWorkSetSpec(spec) }, warnings: [] };
+  return { ...request, spec: await normalizeWorkSetSpec(spec) };
+}
+
+async function requestOf(
+  api: Api,
+  input: WorkSetInput,
+  { sign, signal }: SignedOptions = {},
+): Promise<{ request: ApplyWorkSetRequest; warnings: string[] }> {
+  const request = await unrenderedWorkSet(input);
+  if (!input.from) return { request, warnings: [] };
+  return (await import("../render/render.js")).renderWorkSet(api, request, input.from, { sign, signal });
 }
 
 function signed(key: SigningKey, name: string, spec: WorkSetSpec | undefined, intent: Intent): Signature {
@@ -134,7 +137,7 @@ export async function storeWorkSet(
   api: Api,
   request: ApplyWorkSetRequest,
   options: ApplyOptions & RemovalOptions,
-): Promise<WorkSetResult> {
+): Promise<WorkSetResult & { lostObjects?: string[] }> {
   const { sign, signal, allowRemoval, expectedGeneration = request.expectedGeneration } = options;
   const { name, spec } = request;
   // Each cluster of a rendered WorkSet has its own signature. The template alone is no work that anyone agreed to.
@@ -156,9 +159,11 @@ export async function storeWorkSet(
     outcome,
     warnings,
     rolledBackGeneration,
+    lostObjects,
   } = await (expectedGeneration === undefined ? retrying(call, signal) : call());
   const workSet = expectWorkSet(name, found);
-  return { workSet, outcome, warnings, generation: rolledBackGeneration || workSet.generation };
+  const result = { workSet, outcome, warnings, generation: rolledBackGeneration || workSet.generation };
+  return lostObjects.length > 0 ? { ...result, lostObjects } : result;
 }
 
 export function workSetMethods(api: Api): WorkSetMethods {

@@ -23,8 +23,8 @@ export async function sweep(state: HubState, now: number): Promise<void> {
   const done = (work: WorkEntry): boolean =>
     isGone(work, store.epoch) &&
     now - deletedAt(work) > goneForMs &&
-    // Without the record of an expired work, its WorkSet would create it again.
-    !(work.desired?.expired && work.desired.workSet);
+    // Without the record of an expired work, its WorkSet or apply set would create it again.
+    !(work.desired?.expired && (work.desired.workSet || work.desired.applySet));
   for (const cluster of index.sortedClusters()) {
     if (!cluster.record) await clearRemovedCluster(state, cluster.name);
     for (const work of [...cluster.works.values()].filter(done)) {

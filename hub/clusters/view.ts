@@ -3,7 +3,9 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { type Cluster, ClusterSchema } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { type ClusterEntry, lastSeenOf } from "../index/entries.js";
 import { isListed, pauseAcknowledged } from "../index/work-state.js";
+import { memberOf } from "../model/membership.js";
 import type { Liveness } from "./liveness.js";
+import { clusterMember } from "./member.js";
 
 export function clusterView(cluster: ClusterEntry, liveness: Liveness, epoch: bigint): Cluster {
   const { name, record, presence } = cluster;
@@ -20,6 +22,7 @@ export function clusterView(cluster: ClusterEntry, liveness: Liveness, epoch: bi
     },
     pause: record?.policy?.pause,
     createdAt: record?.createdAt,
+    memberOf: memberOf(clusterMember(record)),
     status: {
       connected: liveness.connected(cluster),
       lastSeen: lastSeen ? timestampFromMs(lastSeen) : undefined,

@@ -18,6 +18,7 @@ export interface Desired {
   bundleBytes: number;
   labels: Readonly<Record<string, string>>;
   workSet: string;
+  applySet: string;
   paused: boolean;
   deleting: boolean;
   expired: boolean;
@@ -62,6 +63,7 @@ export function desiredOf(record: WorkRecord, revision: number): Desired {
     bundleBytes: record.bundleBytes,
     labels: intern(record.labels),
     workSet: intern(head?.workSet ?? ""),
+    applySet: intern(record.membership?.applySet ?? ""),
     paused: head?.pause !== undefined,
     deleting: head?.tombstone !== undefined,
     expired: head?.tombstone?.expired ?? false,

@@ -8,12 +8,14 @@ import type { Metrics } from "../api/server/metrics.js";
 import { type HubServer, startServer } from "../api/server/server.js";
 import { adminService } from "../api/services/admin-service.js";
 import { agentService } from "../api/services/agent-service.js";
+import { applySetService } from "../api/services/apply-set-service.js";
 import { clusterService } from "../api/services/cluster-service.js";
 import { fleetService } from "../api/services/fleet-service.js";
 import { identityService } from "../api/services/identity-service.js";
 import { joinService } from "../api/services/join-service.js";
 import { renderService } from "../api/services/render-service.js";
 import { workService } from "../api/services/work-service.js";
+import { openApplySets } from "../applysets/apply-sets.js";
 import { createAudit } from "../audit/audit-log.js";
 import { openAuditStream } from "../audit/audit-stream.js";
 import { clearSilentClones } from "../clusters/clone-alarm.js";
@@ -96,6 +98,7 @@ export async function serveStore(
     previews,
     holds,
     fleet,
+    applySets: openApplySets(fleet, audit),
     natsAccess,
   };
   const services = [
@@ -103,6 +106,7 @@ export async function serveStore(
     clusterService,
     fleetService,
     renderService,
+    applySetService,
     agentService,
     joinService,
     identityService,

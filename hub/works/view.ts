@@ -10,7 +10,9 @@ import { shownConditions } from "../index/conditions.js";
 import { type WorkEntry, workKey } from "../index/entries.js";
 import type { HubState } from "../index/hub-state.js";
 import { isListed, isOutOfTouch, ownerOf, reportStateOf } from "../index/work-state.js";
+import { memberOf } from "../model/membership.js";
 import { readDetails } from "../reports/details.js";
+import { workMember } from "./member.js";
 
 export function noSuchWork(cluster: string, name: string): SpokeworkError {
   return new SpokeworkError("NotFound", `there is no work ${name} on cluster ${cluster}`);
@@ -60,6 +62,7 @@ export function workSummary(state: HubState, work: WorkEntry): Work {
     tombstone: head?.tombstone,
     sync: head?.sync,
     workSet: ownerOf(work),
+    memberOf: memberOf(workMember(record)),
     unclaimed: reportState === "Unclaimed",
     source: record?.source,
     status: extended(fromAgent, {

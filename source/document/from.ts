@@ -14,6 +14,8 @@ export interface PlacedFrom extends Pick<SourceOwner, "base" | "givenFiles"> {
   entries: FromEntry[];
   /** Absent for the command line. */
   place?: string;
+  /** The work or WorkSet that its document replaces. */
+  predecessor?: string;
 }
 
 const tools = ["path", "kustomize", "helm"];

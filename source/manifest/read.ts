@@ -1,4 +1,4 @@
-import { at, badInput } from "../../shared/base/errors.js";
+import { at, badInput, SpokeworkError } from "../../shared/base/errors.js";
 import { isObject, type Json, textAt } from "../../shared/base/json.js";
 import { describeHook, hookOf, neverRuns, withHookOptions } from "../../shared/work/hooks.js";
 import {
@@ -24,6 +24,8 @@ export interface Inputs {
   /** One line for each Helm hook that was left out. */
   skipped: string[];
 }
+
+export class EmptyFolderError extends SpokeworkError {}
 
 /** Gives the text to parse in place of a file's own. `file` is undefined for stdin. */
 export type Decrypt = (text: string, file: string | undefined) => Promise<string>;
@@ -100,11 +102,11 @@ export async function readInputs(
     }
     const inputs = joined(kept);
     // A render that failed prints nothing. Applying the other paths without it would prune its objects.
-    if (
-      inputs.documents.length === 0 &&
-      (path === "-" || (folder && !parts.some((part) => isSource(part.path ?? ""))))
-    )
-      throw noManifests(path === "-" ? "stdin" : shown(path), inputs);
+    if (inputs.documents.length === 0) {
+      if (path === "-") throw noManifests("stdin", inputs);
+      if (folder && !parts.some((part) => isSource(part.path ?? "")))
+        throw new EmptyFolderError("InvalidArgument", noManifests(shown(path), inputs).message);
+    }
     read.push(inputs);
   }
   const inputs = joined(read);

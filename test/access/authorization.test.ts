@@ -37,13 +37,13 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
   anyone: ["", "", "Join Renew"],
   agent: ["", "", "Attach Recall Heartbeat Report CatchUp AnswerPreview GetNatsAccess"],
   viewer: [
-    "GetWorkSet GetWorkSetHistory ListWorkSets WatchWorkSets RenderWorkSet",
+    "GetWorkSet GetWorkSetHistory ListWorkSets WatchWorkSets RenderWorkSet GetApplySet ListApplySets",
     "GetWork GetWorkHistory GetCluster",
     "ListWorks WatchWorks ListClusters WatchClusters GetFleetStatus CheckHub",
   ],
   previewer: ["PreviewCluster PreviewWorkSet", "PreviewWork GetRenderInputs", ""],
   editor: [
-    "ApplyCluster LabelCluster ApplyWorkSet DeleteWorkSet PauseWorkSet ResumeWorkSet PromoteWorkSet RollbackWorkSet",
+    "ApplyCluster LabelCluster ApplyWorkSet DeleteWorkSet PauseWorkSet ResumeWorkSet PromoteWorkSet RollbackWorkSet PlanApplySet BeginApplySet FinishApplySet RecordApplySetError ApproveApplySet DeleteApplySet",
     "ApplyWork DeleteWork PauseWork ResumeWork SyncWork RollbackWork PauseCluster ResumeCluster ReadRelease",
     "HoldPruning",
   ],

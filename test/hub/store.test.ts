@@ -15,6 +15,7 @@ import { blobStream, recordPrefix, recordStream } from "../../hub/store/streams.
 import { applyStep, deleteStep } from "../../hub/works/steps.js";
 import { writeWork } from "../../hub/works/write.js";
 import { StampSchema } from "../../proto/gen/spokework/v1/head_pb.js";
+import { MembershipSchema } from "../../proto/gen/spokework/v1/membership_pb.js";
 import { StatusRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
 import { connectNats, type Nats } from "../../shared/nats/connect.js";
 import { createLogger } from "../../shared/process/log.js";
@@ -247,6 +248,23 @@ describe("on one NATS server", () => {
     await other.store.catchUp();
     await apply(other, "finished", randomBytes(10));
     expect((await openState()).works.get("edge/finished")?.head?.generation).toBe(1);
+  });
+
+  test("the record of an expired work stays while an apply set would create the work again", async () => {
+    const state = await openState();
+    await apply(state, "job", randomBytes(10));
+    const membership = create(MembershipSchema, { applySet: "prod" });
+    await writeWork(state, target("job"), (known) => ({
+      ...deleteStep(known, { expired: true })!,
+      membership,
+    }));
+    const { specStamp } = state.works.get("edge/job")!.head!;
+    await state.statuses.update("edge/job", () => create(StatusRecordSchema, { specStamp, gone: true }));
+    await sweep(state, Date.now() + 25 * 3_600_000);
+    expect(state.works.keys()).toEqual(["edge/job"]);
+    await state.works.update("edge/job", (record) => ({ ...record!, membership: undefined }));
+    await sweep(state, Date.now() + 25 * 3_600_000);
+    expect(state.works.keys()).toEqual([]);
   });
 
   test("an export goes on past a bundle that the store has lost, and names it", async () => {

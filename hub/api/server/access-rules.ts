@@ -84,6 +84,17 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     GetRenderInputs: reads("previewer", "cluster"),
     ReadRelease: auditedRead("editor", "cluster"),
   },
+  "spokework.v1.ApplySetService": {
+    GetApplySet: reads("viewer", "all"),
+    ListApplySets: reads("viewer", "all"),
+    // It would confirm a guess at a whole document, with its Secret values.
+    PlanApplySet: reads("editor", "all"),
+    BeginApplySet: audited("editor", "all"),
+    FinishApplySet: audited("editor", "all"),
+    RecordApplySetError: audited("editor", "all"),
+    ApproveApplySet: audited("editor", "all"),
+    DeleteApplySet: audited("editor", "all"),
+  },
   "spokework.v1.IdentityService": {
     ListCredentials: reads("admin", "all"),
     CreateToken: audited("admin", "cluster"),

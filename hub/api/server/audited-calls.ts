@@ -27,6 +27,9 @@ const recorded = [
   "object",
   "allClusters",
   "clusters",
+  "takeOver",
+  "revision",
+  "prune",
 ];
 
 const withoutTypeName = (key: string, value: unknown): unknown => (key === "$typeName" ? undefined : value);
@@ -53,8 +56,10 @@ function changeOf(
   // Until there is a reply, only the request names the credential.
   const target = request.target as { case?: string; value?: string } | undefined;
   const id = claims?.id ?? request.id ?? (target?.case === "id" ? target.value : "");
+  const input = request.input as Fields | undefined;
+  const member = request.member as { applySet: string } | undefined;
   const given = recorded
-    .map((field) => [field, JSON.stringify(request[field] || null, withoutTypeName)])
+    .map((field) => [field, JSON.stringify(request[field] || input?.[field] || null, withoutTypeName)])
     .filter(([, value]) => !["null", "{}", "[]"].includes(value ?? ""));
   const name = String(claims?.name || request.name || "");
   const aboutCluster = method.name.endsWith("Cluster") || claims?.role === "agent";
@@ -71,6 +76,7 @@ function changeOf(
       reply.outcome,
       generation && `generation=${generation}`,
       id && `id=${id}`,
+      member && `applyset=${member.applySet}`,
       ...given.map((pair) => pair.join("=")),
     ]
       .filter(Boolean)

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { AdminService } from "../../../proto/gen/spokework/v1/admin_pb.js";
 import { AgentService } from "../../../proto/gen/spokework/v1/agent_pb.js";
+import { ApplySetService } from "../../../proto/gen/spokework/v1/apply_set_pb.js";
 import { ClusterService } from "../../../proto/gen/spokework/v1/cluster_pb.js";
 import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import { IdentityService, JoinService } from "../../../proto/gen/spokework/v1/identity_pb.js";
@@ -14,6 +15,7 @@ const services = [
   ClusterService,
   FleetService,
   RenderService,
+  ApplySetService,
   IdentityService,
   AdminService,
   JoinService,

@@ -3,6 +3,7 @@ import { create } from "@bufbuild/protobuf";
 import { AgentService, type AttachRequest } from "../../../proto/gen/spokework/v1/agent_pb.js";
 import { PreviewSchema } from "../../../proto/gen/spokework/v1/status_pb.js";
 import { SpokeworkError } from "../../../shared/base/errors.js";
+import { awaitsRun } from "../../applysets/awaits-run.js";
 import { registerCluster } from "../../clusters/register.js";
 import type { Candidate } from "../../clusters/session-admission.js";
 import { recall } from "../../delivery/recall.js";
@@ -30,7 +31,7 @@ function candidateOf(
 }
 
 export function agentService(deps: ServiceDeps): Service {
-  const { state, sessions, liveness, holds, fleet, natsAccess, log } = deps;
+  const { state, sessions, liveness, holds, applySets, fleet, natsAccess, log } = deps;
 
   function sessionOf(request: { session: string }, { caller }: CallContext): Session {
     const session = sessions.of(caller.cluster);
@@ -106,7 +107,8 @@ export function agentService(deps: ServiceDeps): Service {
       await state.store.catchUp();
       // Read these before waiting for the publisher, so that each write counts as either still to come or
       // already sent.
-      const pruningHeld = holds.covers(session.cluster);
+      const pruningHeld =
+        holds.covers(session.cluster) || awaitsRun(applySets, session.cluster, request.work);
       const pending = pendingWrites(fleet, session.cluster, request.relatedWorks);
       const successors = await successorsOf(fleet, session.cluster, request.work, request.leaving);
       await session.publisher.drained();

@@ -2,18 +2,21 @@ import { type Cluster, ClusterService } from "../../../proto/gen/spokework/v1/cl
 import type { LabelSelector } from "../../../proto/gen/spokework/v1/spec_pb.js";
 import type { ClusterRecord } from "../../../proto/gen/spokework/v1/store_pb.js";
 import { decodeValues, normalizeValues } from "../../../shared/workset/cluster-values.js";
+import { admitWrite } from "../../applysets/admit-write.js";
 import { clusterStepInput, configureStep, pauseClusterStep } from "../../clusters/labels-and-pause.js";
+import { clusterMember } from "../../clusters/member.js";
 import { clearRemovedCluster, newCluster, requireCluster } from "../../clusters/register.js";
 import { clusterView } from "../../clusters/view.js";
-import { refuseObjectRemoval } from "../../fleet/removal/object-removal.js";
+import { lossesToLabels, refuseLosses } from "../../fleet/removal/object-removal.js";
 import { reviewLabels } from "../../fleet/removal/work-removal.js";
 import { type ClusterEntry, isSelected } from "../../index/entries.js";
 import { type CallContext, type Service, service } from "../../model/call-context.js";
+import { withMembership } from "../../model/membership.js";
 import { createBacklog } from "../lists/backlog.js";
 import { firstPage, readPageToken } from "../lists/page-tokens.js";
 import type { ServiceDeps } from "./deps.js";
 
-export function clusterService({ state, liveness, identity, fleet }: ServiceDeps): Service {
+export function clusterService({ state, liveness, identity, fleet, applySets }: ServiceDeps): Service {
   const { store, index } = state;
   const view = (cluster: ClusterEntry): Cluster => clusterView(cluster, liveness, store.epoch);
 
@@ -31,18 +34,25 @@ export function clusterService({ state, liveness, identity, fleet }: ServiceDeps
   }
 
   return service(ClusterService, {
-    async applyCluster({ name, labels, spec, allowRemoval, validateOnly }, { caller }) {
+    async applyCluster(request, { caller }) {
+      const { name, labels, spec, allowRemoval, validateOnly } = request;
+      const admit = admitWrite(applySets, { kind: "Cluster", cluster: "", name }, request);
       const values = normalizeValues(spec);
       let outcome = "";
       function step(current: ClusterRecord | undefined): ClusterRecord | undefined {
+        const admission = admit(clusterMember(current));
+        outcome = "unchanged";
+        if (admission.skip) return undefined;
         const input = clusterStepInput(state, name, current ?? newCluster(), caller.name);
         const next = configureStep(input, labels, { ...values, syncWindows: spec?.syncWindows ?? [] });
-        outcome = !current ? "created" : next ? "configured" : "unchanged";
-        if (!next) return current ? undefined : input.record;
-        return reviewLabels(fleet, name, next, allowRemoval);
+        outcome = !current ? "created" : next || admission.takesOver ? "configured" : "unchanged";
+        const reviewed = next ? reviewLabels(fleet, name, next, allowRemoval) : input.record;
+        const record = withMembership(reviewed, admission.membership(0));
+        return record === current ? undefined : record;
       }
       await store.catchUp();
-      if (!allowRemoval) await refuseObjectRemoval(fleet, { name, labels, values: decodeValues(values) });
+      if (!allowRemoval)
+        refuseLosses(await lossesToLabels(fleet, { name, labels, values: decodeValues(values) }));
       if (validateOnly) step(state.clusters.get(name));
       else {
         await clearRemovedCluster(state, name);

@@ -1,5 +1,6 @@
 import type { AttachResponse } from "../../../proto/gen/spokework/v1/agent_pb.js";
 import type { Logger } from "../../../shared/process/log.js";
+import type { ApplySets } from "../../applysets/apply-sets.js";
 import type { Audit } from "../../audit/audit-log.js";
 import type { Liveness } from "../../clusters/liveness.js";
 import type { DeliveryMetrics } from "../../delivery/metrics.js";
@@ -24,6 +25,7 @@ export interface ServiceDeps {
   previews: Previews;
   holds: PruneHolds;
   fleet: Fleet;
+  applySets: ApplySets;
   metrics: DeliveryMetrics;
   /** How agents reach NATS. */
   natsAccess: Pick<AttachResponse, "natsUrls" | "natsCa" | "natsSystemRoots" | "natsPassword">;

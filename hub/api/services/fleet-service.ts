@@ -6,6 +6,7 @@ import { hideSpecSecrets } from "../../../shared/secrets/mask.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
 import { hideWorkSetSecrets } from "../../../shared/workset/mask-secrets.js";
 import { createRenderer, templateOf } from "../../../shared/workset/render.js";
+import { admitWrite } from "../../applysets/admit-write.js";
 import { requireCluster } from "../../clusters/register.js";
 import { clusterView } from "../../clusters/view.js";
 import { applyWorkSet } from "../../fleet/commands/apply.js";
@@ -40,7 +41,7 @@ import { firstPage, readPageToken } from "../lists/page-tokens.js";
 import { watchWorkSets } from "../lists/watch-work-sets.js";
 import type { ServiceDeps } from "./deps.js";
 
-export function fleetService({ fleet, liveness, previews }: ServiceDeps): Service {
+export function fleetService({ fleet, liveness, previews, applySets }: ServiceDeps): Service {
   const { state, workSets, renderCache } = fleet;
   const { store, index } = state;
 
@@ -70,7 +71,8 @@ export function fleetService({ fleet, liveness, previews }: ServiceDeps): Servic
 
   return service(FleetService, {
     async applyWorkSet(request, { caller, willWrite }) {
-      const result = await applyWorkSet(fleet, request, caller.name, willWrite);
+      const admit = admitWrite(applySets, { kind: "WorkSet", cluster: "", name: request.name }, request);
+      const result = await applyWorkSet(fleet, request, { author: caller.name, admit, willWrite });
       return { ...result, workSet: fleet.view(request.name) ?? { name: request.name } };
     },
 

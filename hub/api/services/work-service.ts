@@ -7,12 +7,15 @@ import { SpokeworkError } from "../../../shared/base/errors.js";
 import { hideSpecSecrets } from "../../../shared/secrets/mask.js";
 import { normalizeSpec } from "../../../shared/validation/normalize-spec.js";
 import { packBundle, unpackBundle } from "../../../shared/work/bundle.js";
+import { admitWrite } from "../../applysets/admit-write.js";
 import { requireCluster } from "../../clusters/register.js";
 import { refuseCycleOn } from "../../fleet/commands/dependency-cycles.js";
 import { type CallContext, maySeeSecrets, type Service, service } from "../../model/call-context.js";
+import { withMembership } from "../../model/membership.js";
 import { contentOf } from "../../works/content.js";
 import { requireGeneration, requireSyncable, requireUnowned } from "../../works/guards.js";
 import { historyOf, keptGeneration, neverStarted } from "../../works/history.js";
+import { workMember } from "../../works/member.js";
 import { specComparer } from "../../works/same-spec.js";
 import { onlySourceDiffers } from "../../works/source.js";
 import { type StepInput, stepInputOf } from "../../works/step-input.js";
@@ -32,7 +35,7 @@ interface Target {
 const normalized = (spec: WorkSpec | undefined): Promise<WorkSpec> =>
   normalizeSpec(spec ?? create(WorkSpecSchema));
 
-export function workService({ state, fleet, previews, holds }: ServiceDeps): Service {
+export function workService({ state, fleet, previews, holds, applySets }: ServiceDeps): Service {
   const { store, index } = state;
 
   async function view({ cluster, name }: Target): Promise<Work | undefined> {
@@ -71,9 +74,13 @@ export function workService({ state, fleet, previews, holds }: ServiceDeps): Ser
       const reading = normalized(request.spec).then((spec) => contentOf(spec, packed));
       const [content] = await Promise.all([reading, store.catchUp()]);
       const variants = request.variants && packVariants(checkedVariants(request.variants));
+      const admit = admitWrite(applySets, { kind: "ManifestWork", cluster, name }, request);
       let outcome = "";
       function step(input: StepInput): WorkRecord | undefined {
         requireUnowned(input);
+        const admission = admit(workMember(input.record));
+        outcome = "unchanged";
+        if (admission.skip) return undefined;
         requireGeneration(input, request.expectedGeneration);
         refuseCycleOn(fleet, requireCluster(state, cluster), name, request.spec, request.plannedDependencies);
         const next = applyStep(input, {
@@ -83,14 +90,14 @@ export function workService({ state, fleet, previews, holds }: ServiceDeps): Ser
           signature,
           variantsDigest: variants?.digest,
         });
-        outcome =
-          !next || onlySourceDiffers(input.record, next)
-            ? "unchanged"
-            : input.listed
-              ? "configured"
-              : "created";
-        if (outcome !== "unchanged") willWrite?.();
-        return next;
+        if (admission.takesOver || (next && !onlySourceDiffers(input.record, next))) {
+          outcome = input.listed ? "configured" : "created";
+          willWrite?.();
+        }
+        const applied = next ?? input.record;
+        const record =
+          applied && withMembership(applied, admission.membership(applied.head?.generation ?? 0));
+        return record === input.record ? undefined : record;
       }
       // A dry run first, so that a refused apply stores no bundle.
       step(stepInputOf(state, write));

@@ -15,6 +15,7 @@ import { createRenderer } from "../../../shared/workset/render.js";
 import type { VariantSet } from "../../../shared/workset/variants.js";
 import type { HubState } from "../../index/hub-state.js";
 import { isListed, lostWriteTime, ownerOf } from "../../index/work-state.js";
+import { type Admit, withMembership } from "../../model/membership.js";
 import { isLaterSource } from "../../works/source.js";
 import { packVariants } from "../../works/stored-variants.js";
 import type { Fleet } from "../controller/controller.js";
@@ -28,8 +29,9 @@ import {
   withRevisionSource,
   withVariantsDigest,
 } from "../generations/history.js";
+import { workSetMember } from "../generations/member.js";
 import { packSpec, revisionOf } from "../generations/revision-of-spec.js";
-import { refuseLossToVariants } from "../removal/object-removal.js";
+import { itemsOf, lossesToVariants, refuseLosses } from "../removal/object-removal.js";
 import { removableBySelector } from "../removal/work-removal.js";
 import { adoptableWorksOf } from "../status/adoption.js";
 import { type Comparison, compareWithStored, versionOf } from "./compare-generations.js";
@@ -55,6 +57,7 @@ interface Apply {
   revision: WorkSetRevision;
   comparison: Comparison;
   author: string;
+  admit: Admit;
   willWrite?: () => void;
 }
 
@@ -63,9 +66,10 @@ interface Applied {
   record: WorkSetRecord;
   outcome: "created" | "configured" | "unchanged";
   rolledBackGeneration: number;
+  lostObjects?: string[];
 }
 
-function applySetStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
+function contentStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
   const { request, revision, comparison, author } = apply;
   const { name, labels, annotations, expectedGeneration } = request;
   const { epoch } = state.store;
@@ -98,7 +102,9 @@ function applySetStep(state: HubState, stored: WorkSetRecord | undefined, apply:
   }
 
   const removableWorks = removableBySelector(state, record, revision.clusterSelector, request.allowRemoval);
-  const adoptableWorks = adoptableWorksOf(state, record, revision.clusterSelector, request.adopt);
+  const adopts = (cluster: string): boolean =>
+    request.adopt || request.member?.adopts.includes(cluster) === true;
+  const adoptableWorks = adoptableWorksOf(state, record, revision.clusterSelector, adopts);
   const lostUntil = newestLostWrite(state, name);
   const sameSpec = comparison.equalsNewest && inForce && lostUntil <= replacesUntil(newestOf(record));
   let next = sameSpec
@@ -122,6 +128,18 @@ function applySetStep(state: HubState, stored: WorkSetRecord | undefined, apply:
   };
 }
 
+function applyWorkSetStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
+  const admission = apply.admit(workSetMember(stored));
+  if (admission.skip && stored) return { record: stored, outcome: "unchanged", rolledBackGeneration: 0 };
+  const applied = contentStep(state, stored, apply);
+  const generation = applied.rolledBackGeneration || entryOf(newestOf(applied.record)).generation;
+  return {
+    ...applied,
+    record: withMembership(applied.record, admission.membership(generation)),
+    outcome: admission.takesOver ? "configured" : applied.outcome,
+  };
+}
+
 function mostObjects(variants: VariantSet | undefined): number {
   const assigned = [...(variants?.assignments.values() ?? [])];
   return assigned.reduce((most, { variant }) => Math.max(most, variant.manifests.length), 0);
@@ -132,7 +150,7 @@ async function tryApply(
   fleet: Fleet,
   spec: WorkSetSpec,
   given: VariantSet | undefined,
-  { request, revision: bare, author, willWrite }: Omit<Apply, "comparison">,
+  { request, revision: bare, author, admit, willWrite }: Omit<Apply, "comparison">,
 ): Promise<Applied | undefined> {
   const { state, workSets } = fleet;
   const { blobs } = state.store;
@@ -144,18 +162,23 @@ async function tryApply(
     ...bare,
     generation: { ...entryOf(bare), objects, variantsDigest: variants?.digest ?? "" },
   };
-  const apply = { request, revision, comparison, author };
+  const apply = { request, revision, comparison, author, admit };
 
   // A dry run first, so that a refused apply stores no blob.
-  let applied: Applied | undefined = applySetStep(state, stored, apply);
-  if (stored && comparison.served.length > 0 && !request.allowRemoval)
-    await refuseLossToVariants(state, stored, createRenderer(spec, comparison.variants), comparison.served);
+  let applied: Applied | undefined = applyWorkSetStep(state, stored, apply);
+  const listsLosses = request.validateOnly && request.member !== undefined;
+  if (stored && comparison.served.length > 0 && (listsLosses || !request.allowRemoval)) {
+    const renderer = createRenderer(spec, comparison.variants);
+    const losses = await lossesToVariants(state, stored, renderer, comparison.served);
+    if (listsLosses) return { ...applied, lostObjects: losses.flatMap(itemsOf) };
+    refuseLosses(losses);
+  }
   // Comparing variants has shown that the blobs are there. Any other spec is stored again, in case it is lost.
   if (request.validateOnly || (variants && applied.record === stored)) return applied;
 
   const write = (): Promise<unknown> =>
     workSets.update(request.name, (record) => {
-      applied = versionOf(record) === comparison.version ? applySetStep(state, record, apply) : undefined;
+      applied = versionOf(record) === comparison.version ? applyWorkSetStep(state, record, apply) : undefined;
       if (applied && applied.outcome !== "unchanged") willWrite?.();
       return applied?.record === record ? undefined : applied?.record;
     });
@@ -167,9 +190,8 @@ async function tryApply(
 export async function applyWorkSet(
   fleet: Fleet,
   request: ApplyWorkSetRequest,
-  author: string,
-  willWrite?: () => void,
-): Promise<{ outcome: string; warnings: string[]; rolledBackGeneration: number }> {
+  writer: Pick<Apply, "author" | "admit" | "willWrite">,
+): Promise<Omit<Applied, "record"> & { warnings: string[] }> {
   const { name, signature } = request;
   const spec = await normalized(request.spec);
   if (signature) checkSignable(spec);
@@ -187,9 +209,9 @@ export async function applyWorkSet(
   const given = await givenVariants(fleet, name, spec, request.variants);
   let applied: Applied | undefined;
   // Each try that fails has lost to another write, so one of the writers always gets on.
-  while (!applied) applied = await tryApply(fleet, spec, given, { request, revision, author, willWrite });
+  while (!applied) applied = await tryApply(fleet, spec, given, { request, revision, ...writer });
 
-  const { record, outcome, rolledBackGeneration } = applied;
+  const { record, outcome, rolledBackGeneration, lostObjects } = applied;
   const warnings = warningsOf(fleet.state, record, spec, renderer);
   if (rolledBackGeneration) {
     const retry = `spokework rollback workset ${name} --to-generation ${rolledBackGeneration}`;
@@ -197,5 +219,5 @@ export async function applyWorkSet(
       `this is generation ${rolledBackGeneration}, which halted and was rolled back; to try it again: ${retry}`,
     );
   }
-  return { outcome, warnings, rolledBackGeneration };
+  return { outcome, warnings, rolledBackGeneration, lostObjects };
 }

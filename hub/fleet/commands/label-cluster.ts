@@ -7,7 +7,7 @@ import { clusterStepInput, configureStep } from "../../clusters/labels-and-pause
 import { requireCluster } from "../../clusters/register.js";
 import { labelsOf } from "../../index/entries.js";
 import type { Fleet } from "../controller/controller.js";
-import { refuseObjectRemoval } from "../removal/object-removal.js";
+import { lossesToLabels, refuseLosses } from "../removal/object-removal.js";
 import { reviewLabels } from "../removal/work-removal.js";
 
 /** Sets and removes labels, unless that would remove works or objects without permission. Returns the outcome. */
@@ -29,7 +29,7 @@ export async function labelCluster(
     if (fault) throw badInput(`set: ${fault}`);
     return { name, labels, values: decodeValues(cluster.record) };
   }
-  if (!allowRemoval) await refuseObjectRemoval(fleet, relabelled());
+  if (!allowRemoval) refuseLosses(await lossesToLabels(fleet, relabelled()));
   await state.clusters.update(name, () => {
     const { record } = requireCluster(state, name);
     const next = configureStep(clusterStepInput(state, name, record, author), relabelled().labels);

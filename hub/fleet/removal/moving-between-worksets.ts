@@ -1,9 +1,13 @@
 import type { WorkSetRecord, WorkSetRevision } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
+import type { Membership } from "../../../proto/gen/spokework/v1/membership_pb.js";
 import type { ResourceMeta } from "../../../proto/gen/spokework/v1/status_pb.js";
-import { type ClusterEntry, inputsOf } from "../../index/entries.js";
+import { unpackBundle } from "../../../shared/work/bundle.js";
+import { type ClusterEntry, inputsOf, isSelected, workKey } from "../../index/entries.js";
+import { isWithheld } from "../../index/work-state.js";
 import type { Fleet } from "../controller/controller.js";
 import { entryOf, revisionAt } from "../generations/history.js";
-import { objectId } from "../generations/object-ids.js";
+import { workSetMember } from "../generations/member.js";
+import { objectId, possibleIds } from "../generations/object-ids.js";
 import { snapshotOf } from "../generations/snapshot.js";
 import { observe, ownedWork, placementOf } from "../status/cluster-progress.js";
 
@@ -17,6 +21,19 @@ function comingRevisions(record: WorkSetRecord, cluster: ClusterEntry, epoch: bi
   // A cluster without the work may get the stable generation first.
   const stable = placement ? undefined : revisionAt(record, record.stableGeneration);
   return [...(current ? [] : [snapshot.newest]), ...(stable ? [stable] : [])];
+}
+
+/** The generation that the WorkSet's document still asks for, after it was rolled back. */
+function rolledBackTaker(record: WorkSetRecord, cluster: ClusterEntry): WorkSetRevision[] {
+  const member = workSetMember(record);
+  const stored =
+    member?.pinned === "RolledBack" && !member.deleted && revisionAt(record, member.membership.generation);
+  return stored && isSelected(cluster, stored.clusterSelector) ? [stored] : [];
+}
+
+/** Whether an apply set has stored the WorkSet in the change that changed or pruned the work, or since. */
+function isSameChange(work: Membership | undefined, { membership }: WorkSetRecord): boolean {
+  return work !== undefined && membership?.applySet === work.applySet && membership.change >= work.change;
 }
 
 /**
@@ -33,21 +50,41 @@ export async function successorsOf(
   const cluster = state.index.clusters.get(clusterName);
   if (!cluster?.record || leaving.length === 0) return {};
 
+  const own = cluster.works.get(work)?.desired?.workSet
+    ? workSets.get(work)
+    : state.works.get(workKey(clusterName, work));
   const coming = workSets
     .values()
     .filter(({ name }) => name !== work)
-    .flatMap((record) =>
-      comingRevisions(record, cluster, state.store.epoch).map((revision) => ({
-        record,
-        revision,
-        inputs: inputsOf(cluster, record.name),
-      })),
-    );
+    .flatMap((record) => {
+      const sameChange = isSameChange(own?.membership, record);
+      return [
+        ...comingRevisions(record, cluster, state.store.epoch),
+        ...(sameChange ? rolledBackTaker(record, cluster) : []),
+      ].map((revision) => ({ record, revision, sameChange, inputs: inputsOf(cluster, record.name) }));
+    });
+  // The agent knows nothing of a generation that it is too old for.
+  const withheld = [...cluster.works.values()].flatMap((other) =>
+    other.name !== work && other.desired && isWithheld(other, cluster.presence?.facts)
+      ? [{ name: other.name, digest: other.desired.digest }]
+      : [],
+  );
   const successors: Record<number, string> = {};
-  for (const { record, revision, inputs } of coming) {
+  function add(name: string, lists: (id: string) => boolean): void {
+    for (const [index, object] of leaving.entries()) if (lists(objectId(object))) successors[index] = name;
+  }
+  for (const { record, revision, sameChange, inputs } of coming) {
     const listed = await renderCache.objectIds(entryOf(revision), inputs);
-    for (const [index, object] of leaving.entries())
-      if (listed.has(objectId(object))) successors[index] = record.name;
+    // Until it is rendered for some cluster, nobody knows which objects it takes.
+    const unknown =
+      sameChange &&
+      revision.sourceDigest !== "" &&
+      !(await renderCache.load(entryOf(revision))).variants?.assignments.size;
+    add(record.name, (id) => unknown || listed.has(id));
+  }
+  for (const { name, digest } of withheld) {
+    const listed = possibleIds(unpackBundle(await state.store.blobs.get(digest)));
+    add(name, (id) => listed.has(id));
   }
   return successors;
 }

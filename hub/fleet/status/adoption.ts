@@ -29,10 +29,10 @@ export function adoptableWorksOf(
   { index, store: { epoch } }: HubState,
   record: WorkSetRecord,
   selector: LabelSelector | undefined,
-  adopt: boolean,
+  adopts: (cluster: string) => boolean,
 ): Record<string, bigint> {
   const permitted = (cluster: ClusterEntry): boolean =>
-    adopt || (record.epoch === epoch && mayAdopt(record, cluster, epoch));
+    adopts(cluster.name) || (record.epoch === epoch && mayAdopt(record, cluster, epoch));
   return Object.fromEntries(
     index.sortedClusters().flatMap((cluster) => {
       const revision = handMadeRevision(cluster, record.name, epoch);

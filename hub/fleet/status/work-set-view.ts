@@ -5,7 +5,9 @@ import {
   type WorkSet,
   WorkSetSchema,
 } from "../../../proto/gen/spokework/v1/fleet_pb.js";
+import { memberOf } from "../../model/membership.js";
 import { entryOf, rolloutOf } from "../generations/history.js";
+import { workSetMember } from "../generations/member.js";
 import type { Snapshot } from "../generations/snapshot.js";
 import type { Timing } from "../rollout/decide.js";
 import { awaitsRound } from "../rollout/decide.js";
@@ -97,6 +99,7 @@ export function workSetView(
   });
   return create(WorkSetSchema, {
     ...{ name, uid, generation, labels, annotations, createdAt, pause, tombstone },
+    memberOf: memberOf(workSetMember(record)),
     spec: {
       clusterSelector: newest.clusterSelector,
       substitute: newest.substitute,
