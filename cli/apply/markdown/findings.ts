@@ -7,7 +7,7 @@ import { formatPreview } from "../format-preview.js";
 import { code } from "./syntax.js";
 
 /** A comment's lists, with the most pressing first. */
-export const headings = [
+const headings = [
   "Held removals",
   "Conflicts",
   "Errors",
