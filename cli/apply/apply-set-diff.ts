@@ -78,6 +78,7 @@ async function* differencesOf(name: string, plan: PlanApplySetResponse): AsyncIt
       text: "",
       summary: `${title}: ${shortHash(plan.revision)} is older than its revision`,
       errors: [],
+      isNote: true,
     };
     return;
   }
@@ -87,16 +88,21 @@ async function* differencesOf(name: string, plan: PlanApplySetResponse): AsyncIt
     yield { text, summary: `${title}: held`, errors: [], removal };
   }
   for (const removal of plan.removals) {
-    const { document, cause, items, heldBecause } = removal;
+    const { document, cause, items, itemCount, heldBecause } = removal;
     yield {
       text: color.red(plain(`# ${heldBecause ? "held: " : ""}${removalText(removal)}`)),
       summary: `${documentTitle(document)}: ${heldBecause ? "held" : cause === "Pruned" ? "to prune" : "has removals"}`,
-      removal: { subject: documentTitle(document), items, heldBecause },
+      removal: { subject: documentTitle(document), items, itemCount, heldBecause },
       errors: [],
     };
   }
   for (const document of plan.released)
-    yield { text: "", summary: `${documentTitle(document)}: leaves the apply set, and stays`, errors: [] };
+    yield {
+      text: "",
+      summary: `${documentTitle(document)}: leaves the apply set, and stays`,
+      errors: [],
+      isNote: true,
+    };
   const unchanged = plan.documents.filter(({ state }) => state === "Unchanged").length;
   yield { text: "", summary: `${title}: ${counted(unchanged, "document")} unchanged`, errors: [] };
 }

@@ -75,8 +75,13 @@ export interface Difference {
   errors: string[];
   /** What these clusters said of the document, such as `workset/shop`, or why they could not be asked. */
   answer?: { subject: string; clusters: readonly string[] } & ({ preview: Preview } | { failure: string });
-  /** What would be taken away with or from the document. It goes ahead if `heldBecause` is empty. */
-  removal?: { subject: string; items: readonly string[]; heldBecause: string };
+  /**
+   * What would be taken away with or from the document. It goes ahead if `heldBecause` is empty.
+   * `itemCount` is for `items` that are only the first.
+   */
+  removal?: { subject: string; items: readonly string[]; itemCount?: number; heldBecause: string };
+  /** The summary belongs in a comment, although nothing would change. */
+  isNote?: boolean;
   /** A file that was not decrypted. `changed` is undefined where git cannot tell. */
   encrypted?: { file: string; changed: boolean | undefined };
 }

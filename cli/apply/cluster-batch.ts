@@ -12,7 +12,7 @@ import { plain } from "../output/plain.js";
 import { print, printWarning } from "../output/print.js";
 import { type Batch, type BatchContext, type Difference, storeEach } from "./batch.js";
 import { formatDiff } from "./format-preview.js";
-import { workSetDifference } from "./workset-batch.js";
+import { isPlanned, workSetDifference } from "./workset-batch.js";
 
 /** The part of a cluster that its document sets. */
 function applied({ name, labels, spec }: Pick<Cluster, "name" | "labels" | "spec">): Json {
@@ -22,7 +22,9 @@ function applied({ name, labels, spec }: Pick<Cluster, "name" | "labels" | "spec
   return document;
 }
 
-export function clusterBatch({ client, requests, flags: { allowRemoval = false } }: BatchContext): Batch {
+export function clusterBatch(context: BatchContext): Batch {
+  const { client, requests } = context;
+  const { allowRemoval = false } = context.flags;
   const { clusters } = requests;
 
   async function* worksDiff({ name, labels, spec }: ApplyClusterRequest): AsyncIterable<Difference> {
@@ -30,7 +32,7 @@ export function clusterBatch({ client, requests, flags: { allowRemoval = false }
     const except = requests.workSets.map((workSet) => workSet.name);
     try {
       for await (const { workSet, answer } of client.api.fleet.previewCluster({ name, labels, spec, except }))
-        if (answer) yield workSetDifference(workSet, [name], answer);
+        if (answer && !isPlanned(answer, context)) yield workSetDifference(workSet, [name], answer);
     } catch (error) {
       // A viewer may still compare the documents.
       if (!hasCode(error, "PermissionDenied")) throw error;

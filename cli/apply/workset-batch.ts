@@ -37,6 +37,11 @@ export function workSetDifference(
   return { text, summary: `${subject} on ${where}: to remove`, errors: [], removal };
 }
 
+/** Whether an apply set's plan already puts this answer into the comment, with its own word on whether it is held. */
+export function isPlanned({ result }: PreviewWorkSetResponse, { applySet, flags }: BatchContext): boolean {
+  return result.case === "removed" && applySet !== undefined && flags.output === "markdown";
+}
+
 /** The answers of a WorkSet's clusters, with those that would print alike as one. */
 function answerGroups(name: string): { add(answer: PreviewWorkSetResponse): void; all(): Difference[] } {
   const groups = new Map<string, { answer: PreviewWorkSetResponse; clusters: string[] }>();
@@ -70,7 +75,8 @@ function placement({ name, labels, annotations, spec }: WorkSet | ApplyWorkSetRe
   return { metadata: valueAt(document, "metadata") ?? null, spec: valueAt(document, "spec") ?? null };
 }
 
-export function workSetBatch({ client, requests, generated, flags, sign }: BatchContext): Batch {
+export function workSetBatch(context: BatchContext): Batch {
+  const { client, requests, generated, flags, sign } = context;
   const { workSets, clusters: changedClusters } = requests;
   const options = { sign, expectedGeneration: flags.expectedGeneration, allowRemoval: flags.allowRemoval };
   const stored: { name: string; generation: number }[] = [];
@@ -90,7 +96,7 @@ export function workSetBatch({ client, requests, generated, flags, sign }: Batch
       const { result, cluster } = answer;
       if (result.case === "preview")
         result.value = markGenerated(result.value, generated.get(request)?.get(cluster));
-      groups.add(answer);
+      if (!isPlanned(answer, context)) groups.add(answer);
     }
     const answers = groups.all();
     if (answers.length === 0 && !changedOnly)

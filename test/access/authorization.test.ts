@@ -41,9 +41,9 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
     "GetWork GetWorkHistory GetCluster",
     "ListWorks WatchWorks ListClusters WatchClusters GetFleetStatus CheckHub",
   ],
-  previewer: ["PreviewCluster PreviewWorkSet", "PreviewWork GetRenderInputs", ""],
+  previewer: ["PreviewCluster PreviewWorkSet PlanApplySet", "PreviewWork GetRenderInputs", ""],
   editor: [
-    "ApplyCluster LabelCluster ApplyWorkSet DeleteWorkSet PauseWorkSet ResumeWorkSet PromoteWorkSet RollbackWorkSet PlanApplySet BeginApplySet FinishApplySet RecordApplySetError ApproveApplySet DeleteApplySet",
+    "ApplyCluster LabelCluster ApplyWorkSet DeleteWorkSet PauseWorkSet ResumeWorkSet PromoteWorkSet RollbackWorkSet BeginApplySet FinishApplySet RecordApplySetError ApproveApplySet DeleteApplySet",
     "ApplyWork DeleteWork PauseWork ResumeWork SyncWork RollbackWork PauseCluster ResumeCluster ReadRelease",
     "HoldPruning",
   ],

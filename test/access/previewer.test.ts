@@ -138,6 +138,28 @@ describe("a preview does not depend on a Secret's value", () => {
   });
 });
 
+test("nor does the plan of an apply set", async () => {
+  const site = project({});
+  const document = (value: string) => ({
+    apiVersion: "spokework.dev/v1",
+    kind: "ManifestWork",
+    metadata: { name: "member", namespace: "a" },
+    spec: { workload: { manifests: [secret("member", { stringData: { password: value } })] } },
+  });
+  const run = (verb: string, value: string, as: string, ...more: string[]) =>
+    env.cli([verb, "-f", "-", "--applyset", "guessed", ...more], {
+      cwd: site.root,
+      stdin: JSON.stringify(document(value)),
+      env: { SPOKEWORK_CONFIG: as },
+    });
+  await succeed(run("apply", password, env.config, "--wait"));
+  const answer = await answerToGuesses(async (client, guess) => {
+    const { code, stdout, stderr } = await run("diff", guess, client === previewer ? config : env.config);
+    return [code, stdout, ...stderr.split("\n").filter((line) => /^(work|applyset)\//.test(line))].join("\n");
+  });
+  expect(answer).toContain("1 whose values were not compared");
+});
+
 describe("the content of an object", () => {
   beforeAll(() => create("configmaps", configMap("unheld", { note: password, more: "unlisted-content" })));
 

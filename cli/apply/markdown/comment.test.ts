@@ -98,6 +98,7 @@ function everywhere(text: string): Difference[] {
     other({ summary: text, text: `${text}\n${formatDiff(text, text, undefined)}` }),
     ...[text, ""].map((heldBecause) => other({ removal: { subject: text, items: [text], heldBecause } })),
     other({ encrypted: { file: text, changed: undefined } }),
+    other({ summary: text, isNote: true }),
   ];
 }
 

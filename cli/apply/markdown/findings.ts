@@ -16,6 +16,7 @@ const headings = [
   "Prunes",
   "Hooks",
   "Encrypted files",
+  "Notes",
 ] as const;
 type Heading = (typeof headings)[number];
 
@@ -29,8 +30,8 @@ export interface Findings {
   diffs: { title: string; text: string }[];
 }
 
-function some(names: readonly string[], most: number): string {
-  const more = names.length > most ? ` and ${names.length - most} more` : "";
+function some(names: readonly string[], most: number, count = names.length): string {
+  const more = count > most ? ` and ${count - most} more` : "";
   return names.slice(0, most).map(code).join(", ") + more;
 }
 
@@ -117,10 +118,10 @@ export function findingsOf(differences: readonly Difference[]): Findings {
     list("Could not be asked", `${code(subject)}: ${code(cause)}`, clusters);
   }
 
-  for (const { text, summary, answer, removal, encrypted } of differences) {
+  for (const { text, summary, answer, removal, encrypted, isNote } of differences) {
     if (removal) {
-      const { subject, items, heldBecause } = removal;
-      const what = `${code(subject)}${items.length > 0 ? `: ${some(items, 10)}` : ""}`;
+      const { subject, items, itemCount, heldBecause } = removal;
+      const what = `${code(subject)}${items.length > 0 ? `: ${some(items, 10, itemCount)}` : ""}`;
       if (heldBecause) list("Held removals", `${what} (${code(heldBecause)})`);
       else list("Removals", what);
     } else if (encrypted) {
@@ -129,6 +130,7 @@ export function findingsOf(differences: readonly Difference[]): Findings {
         : "may have changed: git does not have what was last applied";
       list("Encrypted files", `${code(encrypted.file)} ${state}`);
     } else if (!answer) {
+      if (isNote) list("Notes", code(summary));
       if (text) findings.diffs.push({ title: code(summary), text });
     } else if ("failure" in answer)
       addFailure(answer.subject, answer.clusters, causeOf(answer.failure, answer.clusters));

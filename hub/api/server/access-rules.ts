@@ -87,8 +87,7 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
   "spokework.v1.ApplySetService": {
     GetApplySet: reads("viewer", "all"),
     ListApplySets: reads("viewer", "all"),
-    // It would confirm a guess at a whole document, with its Secret values.
-    PlanApplySet: reads("editor", "all"),
+    PlanApplySet: reads("previewer", "all"),
     BeginApplySet: audited("editor", "all"),
     FinishApplySet: audited("editor", "all"),
     RecordApplySetError: audited("editor", "all"),

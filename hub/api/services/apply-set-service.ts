@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { type ApplySetInput, ApplySetService } from "../../../proto/gen/spokework/v1/apply_set_pb.js";
 import { badInput } from "../../../shared/base/errors.js";
 import { existingSet } from "../../applysets/apply-sets.js";
@@ -7,7 +8,7 @@ import { beginRun, finishRun } from "../../applysets/run.js";
 import { errorStep, newRecord } from "../../applysets/steps.js";
 import { applySetView, planView } from "../../applysets/view.js";
 import { labelsOf } from "../../index/entries.js";
-import { type Service, service } from "../../model/call-context.js";
+import { maySeeSecrets, type Service, service } from "../../model/call-context.js";
 import { firstPage, readPageToken } from "../lists/page-tokens.js";
 import type { ServiceDeps } from "./deps.js";
 
@@ -16,6 +17,17 @@ function checked(input: ApplySetInput | undefined): ApplySetInput {
   if (input.revision.length > 200 || input.uri.length > 2000)
     throw badInput("input: a revision has at most 200 characters, and a uri 2000");
   return input;
+}
+
+/** As if each work and WorkSet had new content. Otherwise a plan would confirm a guess at their Secret values. */
+function withoutDigests(input: ApplySetInput): ApplySetInput {
+  const digest = randomUUID();
+  const documents = input.documents.map((document) => {
+    const { ref, fingerprint } = document;
+    if (ref?.kind === "Cluster" || !fingerprint) return document;
+    return { ...document, fingerprint: { ...fingerprint, digest, selectedFiles: {} } };
+  });
+  return { ...input, documents };
 }
 
 export function applySetService({ state, fleet, applySets }: ServiceDeps): Service {
@@ -49,8 +61,9 @@ export function applySetService({ state, fleet, applySets }: ServiceDeps): Servi
       return { applySets: page.map(({ name }) => view(name)), nextPageToken };
     },
 
-    async planApplySet(request) {
-      const input = checked(request.input);
+    async planApplySet(request, { caller }) {
+      const given = checked(request.input);
+      const input = maySeeSecrets(caller) ? given : withoutDigests(given);
       await store.catchUp();
       const record = records.get(request.name) ?? newRecord(request.name, Date.now());
       return planView(record, input, await planRun(fleet, record, input));
