@@ -23,7 +23,8 @@ export interface Access extends Pick<GitOptions, "config" | "env"> {
 const credentialHelper =
   '!f() { test "$1" != get || printf "username=%s\\npassword=%s\\n" "$LOGIN_USERNAME" "$LOGIN_PASSWORD"; }; f';
 
-async function contentOf(file: string): Promise<string> {
+/** Without the white space around it. */
+export async function readCredential(file: string): Promise<string> {
   const text = (await readFile(file, "utf8").catch(unreadable(file))).trim();
   if (text === "") throw badInput(`${file} is empty`);
   return text;
@@ -32,7 +33,7 @@ async function contentOf(file: string): Promise<string> {
 async function loginOf(remote: Remote, { username, passwordFile }: Credentials): Promise<Login | undefined> {
   if (!passwordFile) return remote.login;
   // Servers that take a token as the password mostly ignore the name.
-  return { username: username ?? remote.login?.username ?? "git", password: await contentOf(passwordFile) };
+  return { username: username ?? remote.login?.username ?? "git", password: await readCredential(passwordFile) };
 }
 
 async function httpAccess(remote: Remote, credentials: Credentials): Promise<Access> {
@@ -56,7 +57,7 @@ async function sshAccess({ sshKeyFile, knownHostsFile }: Credentials, folder: st
   if (!sshKeyFile && !knownHostsFile) return { confidential: [] };
   // ssh refuses a key that others can read or that lacks its last line feed, and a mounted Secret may be both.
   async function privateCopy(file: string, name: string): Promise<string> {
-    await writeFile(join(folder, name), `${await contentOf(file)}\n`, { mode: 0o600 });
+    await writeFile(join(folder, name), `${await readCredential(file)}\n`, { mode: 0o600 });
     return name;
   }
   const settings = ["BatchMode=yes", "StrictHostKeyChecking=yes", "UpdateHostKeys=no", "ConnectTimeout=30"];

@@ -61,6 +61,8 @@ export class Mirror {
 
   /** Fetches the branch, and returns its newest commit. */
   async update(): Promise<string> {
+    // A cleaner of temporary files may have removed any part of the folder.
+    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
     if (this.#empty) return this.#clone();
     try {
       return await this.#fetchBranch();
@@ -92,7 +94,6 @@ export class Mirror {
     const { remote, ref, maxBytes } = this.#options;
     this.#empty = true;
     await rm(this.#gitDir, { recursive: true, force: true });
-    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
     await mkdir(join(this.#gitDir, "info"), { recursive: true });
     await writeFile(join(this.#gitDir, "info", "attributes"), plainAttributes);
     await gitOutput(["init", "--quiet", "--bare", "--template="], this.#local);

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { mkdir, realpath, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { badInput } from "../../shared/base/errors.js";
@@ -59,14 +60,14 @@ export class SafeCheckout {
   async switchTo(commit: string): Promise<void> {
     const special = await linksAndSubmodules(commit, this.maxBytes, this.#git);
     try {
+      if (!existsSync(this.#index)) await this.#clear();
       for (const path of this.#disabled.splice(0)) await rm(path, { force: true });
       await mkdir(this.folder, { recursive: true });
       const { succeeded, stderr } = await runGit(["read-tree", "--reset", "-u", commit], this.#git);
       if (!succeeded) throw badInput(`the commit cannot be checked out: ${gitMessage(stderr)}`);
       for (const entry of special) await this.#confine(entry);
     } catch (error) {
-      // Git would never remove the files that it wrote before it failed.
-      for (const path of [this.folder, this.#index]) await rm(path, { recursive: true, force: true });
+      await this.#clear();
       throw error;
     }
   }
@@ -82,6 +83,12 @@ export class SafeCheckout {
         "too many symbolic links encountered",
         "submodules are not fetched, and a symbolic link must lead to something in the repository",
       );
+  }
+
+  /** Git never removes a file that its index lacks, such as one that it wrote before it failed. */
+  async #clear(): Promise<void> {
+    this.#disabled = [];
+    for (const path of [this.folder, this.#index]) await rm(path, { recursive: true, force: true });
   }
 
   async #confine({ mode, path: name }: TreeEntry): Promise<void> {
