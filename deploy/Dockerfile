@@ -19,6 +19,8 @@ WORKDIR /tmp
 RUN micromamba create --yes --quiet --prefix ./programs --override-channels --channel conda-forge kubernetes-helm=4 kustomize=5 go-sops=3 ca-certificates
 
 FROM node:24-slim
+# For `follow`: git, and what git runs to fetch over SSH and to verify signatures.
+RUN apt-get update && apt-get install --yes --no-install-recommends git openssh-client gpg && rm -r /var/lib/apt/lists
 COPY --from=programs /tmp/programs/bin/helm /tmp/programs/bin/kustomize /tmp/programs/bin/sops /usr/local/bin/
 # They pull charts and keys over TLS, and the base image trusts no authority outside Node.
 COPY --from=programs /tmp/programs/ssl/cacert.pem /etc/ssl/certs/ca-certificates.crt

@@ -97,3 +97,12 @@ groups:
           severity: warning
         annotations:
           summary: The API server throttles or fails more than 10% of the agent's requests.
+  - name: spokework-follower
+    rules:
+      - alert: SpokeworkFollowerBehind
+        expr: max by (applyset) (spokework_follower_up_to_date) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The branch cannot be applied, or waits for approval. Run spokework describe applyset {{ $labels.applyset }}."

@@ -10,6 +10,7 @@ import { register as control } from "./control.js";
 import { register as dev } from "./dev.js";
 import { examples } from "./examples.js";
 import { register as fleet } from "./fleet.js";
+import { register as follow } from "./follow.js";
 import { register as hub } from "./hub.js";
 import { register as importing } from "./import.js";
 import { register as inspect } from "./inspect.js";
@@ -19,7 +20,7 @@ import { register as operations } from "./operations.js";
 const commandGroups: Record<string, ((program: Command) => void)[]> = {
   "Try it:": [dev],
   "Works:": [apply, inspect, control],
-  "Fleets:": [fleet, importing],
+  "Fleets:": [fleet, follow, importing],
   "Administration:": [access, operations],
   "Servers:": [hub, agent],
   "Shells and editors:": [completion],

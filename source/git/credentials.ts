@@ -33,7 +33,10 @@ export async function readCredential(file: string): Promise<string> {
 async function loginOf(remote: Remote, { username, passwordFile }: Credentials): Promise<Login | undefined> {
   if (!passwordFile) return remote.login;
   // Servers that take a token as the password mostly ignore the name.
-  return { username: username ?? remote.login?.username ?? "git", password: await readCredential(passwordFile) };
+  return {
+    username: username ?? remote.login?.username ?? "git",
+    password: await readCredential(passwordFile),
+  };
 }
 
 async function httpAccess(remote: Remote, credentials: Credentials): Promise<Access> {

@@ -3,7 +3,7 @@ import { mkdir, realpath, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { badInput } from "../../shared/base/errors.js";
 import { shown } from "../manifest/files.js";
-import { isWithin } from "../render/workspace/root.js";
+import { isWithin, nameOf } from "../render/workspace/root.js";
 import { type GitOptions, gitMessage, gitOutput, runGit } from "./git.js";
 import { TooLargeError } from "./size-limit.js";
 
@@ -76,9 +76,11 @@ export class SafeCheckout {
   explain(message: string): string {
     return message
       .replaceAll(`${this.folder}/`, "")
+      .replaceAll(`${nameOf(this.folder)}/`, "")
       .replaceAll(` the root ${shown(this.folder)}`, " the repository")
       .replaceAll("; rendering reads only under the root, which --root sets", "")
       .replaceAll(this.folder, ".")
+      .replaceAll(dirname(this.folder), "..")
       .replaceAll(
         "too many symbolic links encountered",
         "submodules are not fetched, and a symbolic link must lead to something in the repository",

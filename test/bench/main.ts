@@ -10,6 +10,7 @@ import type { Figure, Scenario } from "./scenario.js";
 import { burst } from "./scenarios/burst.js";
 import { converged } from "./scenarios/converged.js";
 import { fleet } from "./scenarios/fleet.js";
+import { follow } from "./scenarios/follow.js";
 import { footprint } from "./scenarios/footprint.js";
 import { hang } from "./scenarios/hang.js";
 import { latency } from "./scenarios/latency.js";
@@ -27,6 +28,7 @@ const scenarios: Record<string, Scenario> = {
   fleet,
   render,
   preview,
+  follow,
 };
 
 const command = new Command("npm run bench --")

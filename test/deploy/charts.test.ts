@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { startControlPlane } from "../../cli/local/control-plane.js";
 import { probe } from "../../cli/local/http.js";
@@ -11,6 +11,7 @@ import type { Site } from "../../cli/local/site.js";
 import { packageRoot, version } from "../../shared/process/version.js";
 import { type TestCluster, testCluster } from "../support/control-plane.js";
 import { eventually } from "../support/eventually.js";
+import { serveRepository, TestRepository } from "../support/git.js";
 import { chart, chartsOfFirstRelease, set } from "../support/helm.js";
 import { type Kubelet, kubeletFor } from "../support/pod.js";
 import { scratchSite } from "../support/scratch.js";
@@ -34,6 +35,7 @@ beforeAll(async () => {
 });
 afterAll(() => site?.close());
 
+const following = { enabled: true, repo: "https://git.example.com/a.git", path: "fleet", applySet: "prod" };
 const file = (name: string) => join(site.dir, name);
 const helm = (...args: string[]) =>
   run(helmPath, args, { env: { HOME: site.dir, KUBECONFIG: cluster.kubeconfig } });
@@ -164,14 +166,46 @@ describe("the pods of the charts, under the restricted level", () => {
     await site.server("agent").ready(site.signal);
   });
 
+  test("the follower applies a signed commit from behind a password, with a credential of its own", async () => {
+    const repository = new TestRepository(file("fleet"));
+    const allowedSigners = readFileSync(repository.signWithNewKey(file("committer")), "utf8");
+    const document = { apiVersion: "spokework.dev/v1", kind: "Cluster", metadata: { name: "from-git" } };
+    repository.commit({ "fleet/cluster.yaml": document }, "-S");
+    const server = await serveRepository(repository, "ci:password");
+    onTestFinished(server.close);
+    const secrets = {
+      "spokework-follower-config": {
+        "config.yaml": await succeed(cli(["credential", "create", "follower", "--role", "editor"])),
+      },
+      login: { username: "ci", password: "password" },
+      push: { secret: "shared" },
+    };
+    for (const [name, stringData] of Object.entries(secrets))
+      await cluster.request("POST", "/api/v1/namespaces/hub/secrets", { metadata: { name }, stringData });
+    const values = {
+      ...following,
+      repo: server.url,
+      gitSecret: "login",
+      webhookSecret: "push",
+      allowedSigners,
+    };
+    const release = ["spokework-hub", chart("hub"), "--namespace", "hub", "--reset-then-reuse-values"];
+    await succeed(helm("upgrade", ...release, ...set({ follower: values })));
+    await kubelet.run(await kubelet.admit("hub", "deployments/spokework-follower", "follower"));
+    await succeed(cli(["get", "cluster", "from-git"]));
+    const push = { method: "POST", headers: { "x-gitlab-token": "shared" } };
+    expect((await fetch(`http://${await kubelet.address("follower", "webhook")}`, push)).status).toBe(202);
+  });
+
   test("the alert rules use only metrics that the servers export", async () => {
     const { groups } = parse(readFileSync(join(packageRoot, "deploy", "alerts.yaml"), "utf8"));
     const expressions = groups.flatMap((group: any) => group.rules.map((rule: any) => rule.expr)).join(" ");
     let exported = "";
-    for (const pod of ["hub", "agent"])
+    for (const pod of ["hub", "agent", "follower"])
       exported += await probe(`http://${await kubelet.address(pod, "metrics")}/metrics`);
     const used: string[] = expressions.match(/spokework_\w+/g);
     expect(used.filter((name) => !exported.includes(`# TYPE ${name.replace(/_bucket$/, "")} `))).toEqual([]);
+    await site.server("follower").hold();
   });
 
   test("an upgrade that names no keys keeps them, until it is told to drop them", async () => {
@@ -409,6 +443,33 @@ test("the agent takes more variables, and another CA", async () => {
   );
 });
 
+test("the follower's pod has each of its Secrets, and neither the hub's keys nor a token", async () => {
+  const names = ["git", "ssh", "registry", "repository", "sopsAge", "signingKey", "webhook"];
+  const secrets = Object.fromEntries(names.map((name) => [`${name}Secret`, name.toLowerCase()]));
+  const objects = await render("hub", { follower: { ...following, ...secrets } });
+  const [policy, service, deployment] = ["NetworkPolicy", "Service", "Deployment"].map((wanted) =>
+    objects.find(({ kind, metadata }) => kind === wanted && metadata.name === "spokework-follower"),
+  );
+  const { automountServiceAccountToken, containers, volumes } = deployment.spec.template.spec;
+  expect(automountServiceAccountToken).toBe(false);
+  expect(JSON.stringify(deployment)).not.toContain("spokework-hub-keys");
+  const [{ args, volumeMounts }] = containers;
+  const mounted = volumeMounts.flatMap(({ name, mountPath }: any) => {
+    const { secret } = volumes.find((volume: any) => volume.name === name);
+    return secret?.items.map(({ path }: any) => `${mountPath}/${path}`) ?? [];
+  });
+  const flags: string[][] = args.slice(1).map((arg: string) => arg.split("="));
+  expect(flags.flatMap(([, value]) => (value!.startsWith("/") ? value : []))).toEqual(mounted);
+  expect(mounted).toHaveLength(9);
+  const help = await succeed(spokework(["follow", "--help"]));
+  expect(flags.filter(([flag]) => !help.includes(`${flag} <`))).toEqual([]);
+  expect(service.spec.ports).toMatchObject([{ targetPort: "webhook" }]);
+  expect(policy.spec.ingress.map(({ ports, from }: any) => [ports[0].port, Boolean(from)])).toEqual([
+    [8081, false],
+    [8080, true],
+  ]);
+});
+
 test("NetworkPolicies open only gRPC and NATS's client port to everyone", async () => {
   const ports: Record<string, string[]> = {};
   for (const { kind, metadata, spec } of [...(await render("hub", {})), ...(await render("agent", {}))]) {
@@ -430,6 +491,9 @@ test.each([
   ["hub", { host: "hub.example.com:8443" }, "host"],
   ["hub", { "nats.bundled.enabled": false }, "nats.existing.urls"],
   ["hub", { "nats.existing.urls": ["tls://nats:4222"] }, "nats.bundled.enabled"],
+  ["hub", { "follower.enabled": true }, "follower.repo"],
+  ["hub", { follower: { ...following, repo: "https://ci:pw@git.example.com/a" } }, "follower.gitSecret"],
+  ["hub", { follower: { ...following, configSecret: "spokework-hub-keys" } }, "the hub's keys"],
   ["agent", { namespaces: [""] }, "namespaces"],
   ["agent", { namespace: ["team-a"] }, "namespace"],
   ["agent", { ...open, token: "a", tokenSecret: "b" }, "not both"],

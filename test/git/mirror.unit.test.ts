@@ -29,7 +29,12 @@ function file(name: string, text: string, mode?: number): string {
 }
 
 function mirrorOf(url = repository.url, options: Partial<MirrorOptions> = {}): Mirror {
-  const mirror = new Mirror({ remote: parseRemote(url), ref: parseRef("main"), maxBytes: mebibyte, ...options });
+  const mirror = new Mirror({
+    remote: parseRemote(url),
+    ref: parseRef("main"),
+    maxBytes: mebibyte,
+    ...options,
+  });
   onTestFinished(() => mirror.close());
   return mirror;
 }
@@ -147,7 +152,10 @@ describe("credentials", () => {
 
     server.login = "ci:rotated";
     const refusal = await mirror.update().catch((error) => error);
-    expect(refusal).toMatchObject({ code: "Unavailable", message: expect.stringContaining("Authentication") });
+    expect(refusal).toMatchObject({
+      code: "Unavailable",
+      message: expect.stringContaining("Authentication"),
+    });
     file("password", "rotated");
     expect(await mirror.update()).toBe(commit);
 
@@ -185,7 +193,10 @@ describe("credentials", () => {
         `for last; do :; done; exec sh -c "$last"`,
       ].join("\n"),
     );
-    const credentials = { sshKeyFile: file("mounted-key", "KEY", 0o644), knownHostsFile: file("hosts", "HOST") };
+    const credentials = {
+      sshKeyFile: file("mounted-key", "KEY", 0o644),
+      knownHostsFile: file("hosts", "HOST"),
+    };
     expect(await mirrorOf(`ssh://git@127.0.0.1${repository.folder}`, { credentials }).update()).toBe(commit);
     expect(readFileSync(join(dir, "settings"), "utf8").split("\n")).toEqual(
       expect.arrayContaining([
@@ -329,13 +340,16 @@ describe("signatures", () => {
     const GNUPGHOME = join(dir, "gpg");
     mkdirSync(GNUPGHOME, { mode: 0o700 });
     vi.stubEnv("GNUPGHOME", GNUPGHOME);
-    const gpg = (...args: string[]) => execFileSync("gpg", ["--batch", ...args], { stdio: "pipe" }).toString();
+    const gpg = (...args: string[]) =>
+      execFileSync("gpg", ["--batch", ...args], { stdio: "pipe" }).toString();
     try {
       const [key, other] = ["ann@example.com", "bob@example.com"].map((name) => {
         gpg("--passphrase", "", "--quick-generate-key", name, "ed25519", "sign");
         return gpg("--armor", "--export", name);
       }) as [string, string];
-      repository.git(["commit", "--allow-empty", "--message=Change", "-Sann@example.com"], { env: { GNUPGHOME } });
+      repository.git(["commit", "--allow-empty", "--message=Change", "-Sann@example.com"], {
+        env: { GNUPGHOME },
+      });
       const ssh = readFileSync(repository.signWithNewKey(join(dir, "key")), "utf8");
       await verify(other + ssh + key);
       for (const signers of [other, ssh])

@@ -75,7 +75,8 @@ test("the package works when installed from its tarball", async () => {
 test("the Dockerfile's steps give a tree that works on Node 24 with production dependencies only", async () => {
   const context = join(root, "context");
   await output("git", ["clone", "--quiet", packageRoot, context]);
-  const { root: image, config } = await followDockerfile(context, join(root, "stages"));
+  const { root: image, config, packages } = await followDockerfile(context, join(root, "stages"));
+  expect(packages).toEqual(["git", "openssh-client", "gpg"]);
   const cwd = join(image, config.WorkingDir);
   const { devDependencies } = JSON.parse(readFileSync(join(cwd, "package.json"), "utf8"));
   const tools = Object.keys(devDependencies).filter((name) => !name.startsWith("@types/"));

@@ -17,7 +17,10 @@ outsideNpm.PATH = outsideNpm
 export const nodeOfImage = () =>
   cachedProgram("node", { from: "conda-forge", package: "nodejs", series: "24" });
 
-/** Runs the Dockerfile's steps, each stage in a folder under `dir`. Gives the last stage's files and settings. */
+/**
+ * Runs the Dockerfile's steps, each stage in a folder under `dir`. Gives the last stage's files and settings. Debian's
+ * packages count as part of the base image, and are only listed: installing them would change this machine.
+ */
 export async function followDockerfile(context: string, dir: string) {
   const env = { ...outsideNpm, PATH: [dirname(await nodeOfImage()), outsideNpm.PATH].join(delimiter) };
   const config = {
@@ -27,6 +30,7 @@ export async function followDockerfile(context: string, dir: string) {
     Entrypoint: [] as string[],
     Cmd: [] as string[],
   };
+  const packages: string[] = [];
   let root = dir;
   for (const line of readFileSync(join(context, "deploy", "Dockerfile"), "utf8").split("\n")) {
     const [instruction, ...words] = line.split(" ");
@@ -47,7 +51,9 @@ export async function followDockerfile(context: string, dir: string) {
             verbatimSymlinks: true,
           },
         );
-    } else if (instruction === "RUN") await output("sh", ["-c", text], { cwd, env });
+    } else if (line.startsWith("RUN apt-get "))
+      packages.push(...(/ install (?:--\S+ )*([^&]+) &&/.exec(text)?.[1]?.split(" ") ?? []));
+    else if (instruction === "RUN") await output("sh", ["-c", text], { cwd, env });
     else if (instruction === "ENV") config.Env.push(text);
     else if (instruction === "USER") config.User = text;
     else if (instruction === "ENTRYPOINT") config.Entrypoint = JSON.parse(text);
@@ -55,5 +61,5 @@ export async function followDockerfile(context: string, dir: string) {
     else if (instruction && instruction !== "#")
       throw new Error(`cannot follow the Dockerfile's ${instruction}`);
   }
-  return { root, config };
+  return { root, config, packages };
 }

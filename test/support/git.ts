@@ -32,7 +32,13 @@ export class TestRepository {
 
   git(args: string[], options: { input?: string; env?: NodeJS.ProcessEnv } = {}): string {
     const env = { ...gitEnv, ...options.env };
-    return execFileSync("git", args, { ...options, cwd: this.folder, env, encoding: "utf8", stdio: "pipe" }).trim();
+    return execFileSync("git", args, {
+      ...options,
+      cwd: this.folder,
+      env,
+      encoding: "utf8",
+      stdio: "pipe",
+    }).trim();
   }
 
   head(): string {
@@ -109,7 +115,11 @@ export async function serveRepository({ folder }: TestRepository, login: string)
       HTTP_CONTENT_ENCODING: headers["content-encoding"],
       GIT_PROTOCOL: headers["git-protocol"] as string,
     };
-    const backend = spawn("git", ["http-backend"], { env, stdio: ["pipe", "pipe", "ignore"], timeout: 30_000 });
+    const backend = spawn("git", ["http-backend"], {
+      env,
+      stdio: ["pipe", "pipe", "ignore"],
+      timeout: 30_000,
+    });
     request.pipe(backend.stdin).on("error", () => undefined);
     const output = await buffer(backend.stdout);
     const end = output.indexOf("\r\n\r\n");

@@ -66,3 +66,42 @@ nats:
     caSecret: ""
     # Copies that JetStream keeps of the store; at most the number of servers.
     replicas: 3
+
+# Runs `spokework follow` as a client of the hub. It gets none of the hub's keys, and no Kubernetes token.
+follower:
+  enabled: false
+  repo: ""
+  ref: main
+  # The folder of documents in the repository.
+  path: ""
+  applySet: ""
+  interval: 30s
+  # The names of Secrets. This one has config.yaml, from `spokework credential create NAME --role editor`.
+  configSecret: spokework-follower-config
+  # password, and optionally username, for a repository over HTTPS.
+  gitSecret: ""
+  # ssh-privatekey and known_hosts, for one over SSH.
+  sshSecret: ""
+  # .dockerconfigjson, for charts in OCI registries.
+  registrySecret: ""
+  # repositories.yaml, as `helm repo add` writes it.
+  repositorySecret: ""
+  # keys.txt, with age keys for SOPS.
+  sopsAgeSecret: ""
+  # signing.key, from `spokework keygen`.
+  signingKeySecret: ""
+  # secret. With it, the Service spokework-follower takes push webhooks on port 80.
+  webhookSecret: ""
+  # SSH and GPG public keys. With any, only a commit that one of them has signed is applied.
+  allowedSigners: ""
+  # The URLs under which charts and Kustomize bases may be fetched.
+  allowRepositories: []
+  extraArgs: []
+  extraEnv: []
+  # For a cloud's workload identity, as SOPS needs for a KMS. Give it no right to read Secrets.
+  serviceAccountName: ""
+  # Of the volume for the repository and for rendering.
+  scratchSize: 2Gi
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+    limits: { memory: 2Gi }

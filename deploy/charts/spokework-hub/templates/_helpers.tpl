@@ -19,7 +19,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ .Values.host | default (printf "spokework-hub.%s.svc" .Release.Namespace) }}
 {{- end }}
 
-{{/* What the hub's pods and NATS's have in common. Takes root, component, placement and, optionally, user. */}}
+{{/* What the chart's pods have in common. Takes root, component, placement and, optionally, user. */}}
 {{- define "hub.pod" -}}
 automountServiceAccountToken: false
 enableServiceLinks: false

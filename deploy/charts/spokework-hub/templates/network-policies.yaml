@@ -1,7 +1,8 @@
 {{- if ne (toString .Values.networkPolicy) "false" }}
 {{- $monitoring := dict "namespaceSelector" (dict "matchLabels" (dict "kubernetes.io/metadata.name" "monitoring")) }}
 {{- $scrapers := .Values.metricsFrom | default (list $monitoring) }}
-{{- range ternary (list "hub" "nats") (list "hub") .Values.nats.bundled.enabled }}
+{{- $follower := .Values.follower | default dict }}
+{{- range compact (list "hub" (and .Values.nats.bundled.enabled "nats") (and $follower.enabled "follower")) }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -19,6 +20,12 @@ spec:
   ingress:
     {{- if eq . "hub" }}
     - ports: [{port: 8443, protocol: TCP}]
+    - ports: [{port: 8080, protocol: TCP}]
+      from: {{ toJson $scrapers }}
+    {{- else if eq . "follower" }}
+    {{- if $follower.webhookSecret }}
+    - ports: [{port: 8081, protocol: TCP}]
+    {{- end }}
     - ports: [{port: 8080, protocol: TCP}]
       from: {{ toJson $scrapers }}
     {{- else }}

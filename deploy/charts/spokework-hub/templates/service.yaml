@@ -11,7 +11,7 @@ spec:
   {{- with .Values.service.loadBalancerSourceRanges }}
   loadBalancerSourceRanges: {{ toJson . }}
   {{- end }}
-  # Selects the pods of the hub and of NATS. A port leads only to those that have a port of its name.
+  # Selects all the chart's pods. A port leads only to those that have a port of its name.
   selector:
     {{- include "hub.selector" . | nindent 4 }}
   ports:
