@@ -175,7 +175,9 @@ describe("the pods of the charts, under the restricted level", () => {
     onTestFinished(server.close);
     const secrets = {
       "spokework-follower-config": {
-        "config.yaml": await succeed(cli(["credential", "create", "follower", "--role", "editor"])),
+        "config.yaml": await succeed(
+          cli(["credential", "create", "follower", "--role", "editor", "--out", "-"]),
+        ),
       },
       login: { username: "ci", password: "password" },
       push: { secret: "shared" },
