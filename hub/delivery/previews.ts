@@ -38,7 +38,7 @@ export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Arra
   async function here(cluster: string, question: Question, signal: AbortSignal): Promise<Preview> {
     const session = sessions.of(cluster);
     if (!session) throw notConnected(cluster);
-    // An older agent is not even asked: the time that it takes to answer could depend on a Secret.
+    // An older agent is not even asked: a wrong guess makes it send more requests, and so answer later.
     if (question.redacted && !session.redactsPreviews())
       throw session.redactsPreviews() === undefined ? notConnected(cluster) : cannotRedact(cluster);
     const facts = state.presence.get(cluster)?.facts;

@@ -104,18 +104,6 @@ describe("a preview does not depend on a Secret's value", () => {
     }
   });
 
-  test("through a field rule that tests it", async () => {
-    const labelled = { ...db(password), metadata: { name: "db", labels: { probe: "1" } } };
-    await applied("db", [labelled, hook]);
-    await answerToGuesses((client, guess) => {
-      const rule = `select(.data.password == "${Buffer.from(guess).toString("base64")}") | .metadata.labels`;
-      const probe = { ...labelled, metadata: { name: "db", labels: { probe: "2" } } };
-      return previewed(client, "db", [probe], {
-        ignoreDifferences: [{ kind: "Secret", jqPathExpressions: [rule] }],
-      });
-    });
-  });
-
   test("in a custom resource that carries a Secret, even if the manifest calls it something else", async () => {
     await answerToGuesses((client, guess) =>
       previewed(client, "carrier", [definition("preview.test"), carrier(guess)]),
@@ -176,6 +164,14 @@ describe("the content of an object", () => {
     );
     expect(answer).toContain("it exists and no work holds it");
     expect(answer).not.toContain("unlisted-content");
+  });
+
+  test("that no work holds cannot be tested by a field rule", async () => {
+    await answerToGuesses((client, guess) => {
+      const jqPathExpressions = [`select(.data.note == "${guess}") | .data.more`];
+      const spec = { ignoreDifferences: [{ kind: "ConfigMap", jqPathExpressions }] };
+      return previewed(client, "peek", [configMap("unheld", { more: "other" })], spec);
+    });
   });
 
   test("that no work holds is not shown through feedback", async () => {
@@ -293,7 +289,10 @@ ${template("app", "checksum: {{ sha256sum $token | quote }}", "drawn: {{ randAlp
         "loose.yaml": secret("loose", { stringData: { password } }),
         ...chartFiles("chart", {
           "templates/all.yaml": `${template("sealed", "checksum: {{ sha256sum .Values.password | quote }}")}---
-{ apiVersion: v1, kind: Secret, metadata: { name: sealed }, stringData: { password: {{ .Values.password }} } }`,
+apiVersion: v1
+kind: Secret
+metadata: { name: sealed }
+stringData: { password: {{ .Values.password }} }`,
         }),
       },
       key.env,
