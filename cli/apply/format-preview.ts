@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { structuredPatch } from "diff";
 import { objectName } from "../../client/calls/errors.js";
 import type { ObjectChange, Preview, ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
@@ -46,6 +47,7 @@ function diffLines(before: string, after: string): string[] {
 
 /** A unified diff of two values as YAML; empty if they are the same. */
 export function formatDiff(name: string, before: Json | undefined, after: Json | undefined): string {
+  if (isDeepStrictEqual(before, after)) return "";
   const lines = diffLines(yamlOf(before), yamlOf(after));
   if (lines.length === 0) return "";
   return [color.bold(`--- live ${plain(name)}`), color.bold(`+++ planned ${plain(name)}`), ...lines].join(

@@ -14,7 +14,7 @@ import { createRenderer, type RenderedCluster } from "../../../shared/workset/re
 import type { ClusterInputs } from "../../../shared/workset/substitution.js";
 import { requireCluster } from "../../clusters/register.js";
 import type { Previews } from "../../delivery/previews.js";
-import { type ClusterEntry, inputsOf } from "../../index/entries.js";
+import { type ClusterEntry, inputsOf, labelsOf } from "../../index/entries.js";
 import { isNameTaken } from "../../index/work-state.js";
 import { type CallContext, maySeeSecrets } from "../../model/call-context.js";
 import { specComparer } from "../../works/same-spec.js";
@@ -89,7 +89,7 @@ export async function* previewWorkSet(
     ...changed.get(cluster.name),
   });
   const selected = (cluster: ClusterEntry): boolean =>
-    matchesSelector(spec.clusterSelector, inputsFor(cluster).labels);
+    matchesSelector(spec.clusterSelector, changed.get(cluster.name)?.labels ?? labelsOf(cluster));
   const clusters = (only ? [requireCluster(state, only)] : state.index.sortedClusters()).filter(
     (cluster) => cluster.record && (selected(cluster) || liveUid(state, cluster, name)),
   );
