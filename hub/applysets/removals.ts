@@ -78,7 +78,8 @@ export function removalsBySelector(
     .filter(({ labels }) => !matchesSelector(document.clusterSelector, labels));
   // The permission also removes the works that were Unmatched before, so the list must have them.
   const narrows = unmatched.some(({ labels }) => matchesSelector(newestOf(record).clusterSelector, labels));
-  const items = narrows ? unmatched.map(({ name }) => `work/${record.name} on ${name}`) : [];
+  const needsPermission = narrows || document.lostObjects.length > 0;
+  const items = needsPermission ? unmatched.map(({ name }) => `work/${record.name} on ${name}`) : [];
   return [
     ...heldRemoval(document, "Selector", items, "a selector removes it"),
     ...heldRemoval(document, "Labels", document.lostObjects, throughLabels),

@@ -47,7 +47,9 @@ export function clusterService({ state, liveness, identity, fleet, applySets }: 
         const next = configureStep(input, labels, { ...values, syncWindows: spec?.syncWindows ?? [] });
         outcome = !current ? "created" : next || admission.takesOver ? "configured" : "unchanged";
         const reviewed = next ? reviewLabels(fleet, name, next, allowRemoval) : input.record;
-        const record = withMembership(reviewed, admission.membership(0));
+        // An approval covers what was listed, and what a chart loses to the new values is not known yet.
+        const limited = next && request.member ? { ...reviewed, allowsRemoval: false } : reviewed;
+        const record = withMembership(limited, admission.membership(0));
         return record === current ? undefined : record;
       }
       await store.catchUp();
