@@ -5,7 +5,7 @@ import { output } from "../../cli/local/run.js";
 import { chartFiles, type Files, keptPassword, program, project } from "../render/project.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
 import { eventually } from "../support/eventually.js";
-import { configMap, finished, job, secret } from "../support/objects.js";
+import { configMap, finished, forAll, job, secret } from "../support/objects.js";
 import { restartAgent, scenario } from "../support/scenario.js";
 import { killedAt } from "./intercepted.js";
 
@@ -172,8 +172,8 @@ test("the objects wait for a taker that a stage and then a dependency hold back"
   await apply("--wait");
   const uid = await uidOf(data);
   // No agent ever joins as the canary, so its stage cannot pass.
-  await env.client.clusters.apply({ name: "canary", labels: { tier: "edge", canary: "yes" } });
-  const stages = [{ name: "canary", clusterSelector: { matchLabels: { canary: "yes" } } }];
+  await env.client.clusters.apply({ name: "canary", labels: { tier: "edge", ring: "canary" } });
+  const stages = [{ name: "canary", clusterSelector: { matchLabels: { ring: "canary" } } }];
   await commit({ "fleet/app.yaml": workSet("new", [data], { rollout: { stages } }) });
   await apply();
   await s.vanishes(own);
@@ -208,8 +208,8 @@ test("the objects wait for a taker that halts and is rolled back, which an unrel
   const uid = await uidOf(data);
 
   // The generation fails at its canary, and so never reaches the cluster.
-  await env.client.clusters.apply({ name: "canary", labels: { tier: "edge", canary: "yes" } });
-  const stages = [{ name: "canary", clusterSelector: { matchLabels: { canary: "yes" } } }];
+  await env.client.clusters.apply({ name: "canary", labels: { tier: "edge", ring: "canary" } });
+  const stages = [{ name: "canary", clusterSelector: { matchLabels: { ring: "canary" } } }];
   const taker = (more: object) => ({
     "fleet/new.yaml": workSet("new", [data], { rollout: { ...rollout, ...more } }),
   });
@@ -240,7 +240,10 @@ test("an object that moves is not pruned after the run was killed between the tw
   const dying = killedAt(env.client, (_method, { name, validateOnly }) => name === to.name && !validateOnly);
   await expect(dying.apply(content)).rejects.toThrow("killed");
   await s.appears(marker);
-  await from.reconcile();
+  // A work outside the set, changed later, has pruned meanwhile.
+  await s.apply([configMap("outside")]);
+  await s.apply([configMap("later")]);
+  await s.vanishes(configMap("outside"));
   expect((await s.live(moved))?.metadata.uid).toBe(uid);
 
   await env.client.applySets.apply(content);
@@ -279,8 +282,9 @@ test("a renamed chart keeps its generated password, and a renamed release is hel
 test("a work that its TTL has removed is not created again", async () => {
   const { s, work, commit, apply, gone } = await repository();
   const migrate = job("migrate");
+  const completes = forAll({ conditionRules: [{ condition: "Complete", type: "WellKnownConditions" }] });
   await commit({
-    "fleet/job.yaml": work("job", [migrate], { deleteOption: { ttlSecondsAfterFinished: 0 } }),
+    "fleet/job.yaml": work("job", [migrate], { ...completes, deleteOption: { ttlSecondsAfterFinished: 0 } }),
   });
   await apply();
   await s.appears(migrate);

@@ -197,7 +197,7 @@ describe("a removal through a document", () => {
 
   test.each([
     ["Selector", (name: string) => [name, "other"]],
-    ["Labels", (name: string) => ["other", name]],
+    ["Labels", (name: string) => ["relabelled", name]],
   ])("by %s is held with every prune, and the rest is applied", async (cause, change) => {
     const set = await withWorkSet();
     const [label, selected] = change(set.name) as [string, string];
