@@ -4,13 +4,17 @@ import {
   StatusRecordSchema,
   WorkRecordSchema,
 } from "../../proto/gen/spokework/v1/store_pb.js";
+import { type TeamRecord, TeamRecordSchema } from "../../proto/gen/spokework/v1/team_pb.js";
 import type { Store } from "../store/store.js";
+import type { Table } from "../store/table.js";
 import { limitUnclaimed, type UnclaimedLimit } from "./unclaimed-limit.js";
 import { openIndex, type Tables, type WorkIndex } from "./work-index.js";
 
 /** The works and clusters of one open store. */
 export interface HubState extends Tables {
   store: Store;
+  /** The record of a deleted team stays, without a spec. */
+  teams: Table<TeamRecord>;
   index: WorkIndex;
   unclaimed: UnclaimedLimit;
 }
@@ -23,5 +27,6 @@ export function openHubState(store: Store): HubState {
     presence: store.table("presence", PresenceRecordSchema),
   };
   const index = openIndex(store, tables);
-  return { ...tables, store, index, unclaimed: limitUnclaimed(index, tables) };
+  const teams = store.table("teams", TeamRecordSchema);
+  return { ...tables, store, teams, index, unclaimed: limitUnclaimed(index, tables) };
 }

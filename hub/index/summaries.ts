@@ -18,6 +18,7 @@ export interface Desired {
   bundleBytes: number;
   labels: Readonly<Record<string, string>>;
   workSet: string;
+  team: string;
   applySet: string;
   paused: boolean;
   deleting: boolean;
@@ -34,6 +35,7 @@ export interface Reported {
   pauseStamp: Stamp | undefined;
   gone: boolean;
   workSet: string;
+  team: string;
   /** As the agent gave them, without messages and times. */
   conditions: readonly Condition[];
   errorTypes: readonly string[];
@@ -63,6 +65,7 @@ export function desiredOf(record: WorkRecord, revision: number): Desired {
     bundleBytes: record.bundleBytes,
     labels: intern(record.labels),
     workSet: intern(head?.workSet ?? ""),
+    team: intern(head?.team ?? ""),
     applySet: intern(record.membership?.applySet ?? ""),
     paused: head?.pause !== undefined,
     deleting: head?.tombstone !== undefined,
@@ -96,6 +99,7 @@ export function reportedOf(record: StatusRecord): Reported {
     pauseStamp: record.pauseStamp,
     gone: record.gone,
     workSet: intern(record.workSet),
+    team: intern(record.team),
     conditions: bareConditions(conditions),
     errorTypes: intern(record.errorTypes),
     managers: intern(record.managers),

@@ -97,3 +97,8 @@ export function newestRevision({ desired, reported }: WorkEntry): bigint {
 export function hasAdopted({ desired }: WorkEntry, held: Stamp | undefined): boolean {
   return held !== undefined && held.revision <= (desired?.placement?.adoptedRevision ?? -1n);
 }
+
+/** The team of a work, or "" for none. For a work that the hub has lost, the agent says which. */
+export function teamOf({ desired, reported }: Pick<WorkEntry, "desired" | "reported">): string {
+  return (desired?.specStamp ? desired : reported)?.team ?? "";
+}

@@ -23,6 +23,17 @@ export function maySeeSecrets({ role }: Caller): boolean {
   return role === "editor" || role === "admin";
 }
 
+/** The team that the caller is limited to; empty for none. */
+export function teamOfCaller({ claims }: Caller): string {
+  return claims?.team ?? "";
+}
+
+/** Whether the caller may learn of something that belongs to this team, or with "" to none. */
+export function maySeeTeam(caller: Caller, team: string): boolean {
+  const own = teamOfCaller(caller);
+  return own === "" || own === team;
+}
+
 export interface CallContext {
   caller: Caller;
   /** The caller's address. */
