@@ -35,6 +35,10 @@ nodeOptions: ""
 networkPolicy: true
 # The NetworkPolicy peers that may read /metrics. Empty means the namespace `monitoring`.
 metricsFrom: []
+# NetworkPolicy egress rules. With any, the hub may dial only these, DNS and the bundled NATS. Empty limits nothing.
+egress: []
+# More variables for the hub, as in a pod's spec, such as HTTPS_PROXY and NO_PROXY. NATS is always dialled directly.
+extraEnv: []
 podAnnotations: {}
 priorityClassName: ""
 nodeSelector: {}

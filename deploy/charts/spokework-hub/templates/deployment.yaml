@@ -58,9 +58,14 @@ spec:
             {{- if $caSecret }}
             - --nats-ca=/etc/spokework/nats-ca/ca.crt
             {{- end }}
-          {{- with .Values.nodeOptions }}
+          {{- if or .Values.nodeOptions .Values.extraEnv }}
           env:
+            {{- with .Values.nodeOptions }}
             - {name: NODE_OPTIONS, value: {{ quote . }}}
+            {{- end }}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
           {{- end }}
           ports:
             - {name: grpc, containerPort: 8443}

@@ -16,7 +16,25 @@ spec:
     matchLabels:
       {{- include "hub.selector" $ | nindent 6 }}
       app.kubernetes.io/component: {{ . }}
+  {{- if and (eq . "hub") $.Values.egress }}
+  policyTypes: [Ingress, Egress]
+  egress:
+    # OpenShift's DNS pods listen on 5353.
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}, {port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
+    {{- if $.Values.nats.bundled.enabled }}
+    - ports: [{port: 4222, protocol: TCP}]
+      to:
+        - podSelector:
+            matchLabels:
+              {{- include "hub.selector" $ | nindent 14 }}
+              app.kubernetes.io/component: nats
+    {{- end }}
+    {{- range $.Values.egress }}
+    - {{ toJson . }}
+    {{- end }}
+  {{- else }}
   policyTypes: [Ingress]
+  {{- end }}
   ingress:
     {{- if eq . "hub" }}
     - ports: [{port: 8443, protocol: TCP}]
