@@ -11,6 +11,7 @@ import { type WithManifests, withManifests } from "./calls/manifests.js";
 import { retrying } from "./calls/retry.js";
 import type { WatchEvent, WatchOptions } from "./calls/watch.js";
 import { type ClusterMethods, clusterMethods, type PauseOptions, type Selector } from "./clusters/methods.js";
+import { type TeamMethods, teamMethods } from "./teams/methods.js";
 import type { WorkVersion } from "./works/goals.js";
 import {
   type GetOptions,
@@ -48,6 +49,7 @@ export * from "../proto/gen/spokework/v1/head_pb.js";
 export * from "../proto/gen/spokework/v1/membership_pb.js";
 export * from "../proto/gen/spokework/v1/spec_pb.js";
 export * from "../proto/gen/spokework/v1/status_pb.js";
+export * from "../proto/gen/spokework/v1/team_pb.js";
 export * from "../proto/gen/spokework/v1/variant_pb.js";
 export * from "../proto/gen/spokework/v1/work_pb.js";
 export { type ErrorCode, SpokeworkError } from "../shared/base/errors.js";
@@ -105,6 +107,7 @@ export interface Client {
   clusters: ClusterMethods;
   workSets: WorkSetMethods;
   applySets: ApplySetMethods;
+  teams: TeamMethods;
   /** The fleet in counts, with its failures grouped by cause. */
   status(clusterSelector?: Selector, options?: CallOptions): Promise<GetFleetStatusResponse>;
   api: Api;
@@ -141,6 +144,7 @@ export async function createClient(target: { config?: string } | Endpoint = {}):
     clusters: clusterMethods(api),
     workSets: workSetMethods(api),
     applySets: applySetMethods(api),
+    teams: teamMethods(api),
     status: (clusterSelector, options) =>
       retrying(() => api.fleet.getFleetStatus({ clusterSelector }, options), options?.signal),
     api,

@@ -1,4 +1,5 @@
 import { backoffMs, sleep } from "../../shared/base/backoff.js";
+import { mayInherit } from "../../shared/work/team-limits.js";
 import { possibleKeys } from "../model/generation.js";
 import type { AwaitedWork, Item } from "../model/item.js";
 import type { Work } from "../state/work.js";
@@ -37,7 +38,11 @@ async function keepAsking(context: Context, work: Work, items: readonly Item[]):
       // A pass that observed before those works were indexed must plan before it is cleared.
       await sleep(0);
       if (!isCurrent()) return;
-      const refused = refusedListings([...works.values()].filter((other) => other !== work));
+      const refused = refusedListings(
+        [...works.values()].filter(
+          (other) => other !== work && mayInherit(other.desired.newestHead.team, desired.head.team),
+        ),
+      );
       const successors = new Map<string, AwaitedWork>();
       for (const [index, { key }] of dropped.entries()) {
         const successor = refused.get(key) ?? answer.successors[index];

@@ -21,6 +21,8 @@ export interface Context extends Resolver {
   agentGuard: AgentGuard;
   refineReadiness: RefineReadiness;
   trust: Trust;
+  /** The namespace that holds the agent's state. */
+  ownNamespace: string;
   reporter: Reporter;
   log: Logger;
   /** The last reports of works whose deletion is finished, until that is stored and they are sent. */

@@ -4,6 +4,7 @@ import { isTrue } from "../../shared/work/condition.js";
 import { dependenciesIn, dependencyPath } from "../../shared/work/dependencies.js";
 import { isFinalType } from "../../shared/work/resource-error.js";
 import { sameStamp } from "../../shared/work/stamp.js";
+import { mayInherit } from "../../shared/work/team-limits.js";
 import { nameSome } from "../model/name-some.js";
 import type { Next } from "../plan/decision.js";
 import type { Work } from "../state/work.js";
@@ -123,11 +124,13 @@ export function awaitDependents({ works }: Context, { name, desired }: Work): Ne
       // Rollbacks and racing applies can make a cycle, which must not hold its works for ever.
       !dependencyPath(name, other.name, (each) => dependenciesOf(works.get(each))),
   );
-  return (
-    first && {
-      is: "waiting",
-      reason: "WaitingForDependent",
-      message: `the work ${first.name} depends on this one, and is deleted first`,
-    }
-  );
+  if (!first) return undefined;
+  const title = mayInherit(desired.head.team, first.desired.head.team)
+    ? `the work ${first.name}`
+    : "a work outside the team";
+  return {
+    is: "waiting",
+    reason: "WaitingForDependent",
+    message: `${title} depends on this one, and is deleted first`,
+  };
 }

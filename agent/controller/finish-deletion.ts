@@ -8,7 +8,7 @@ import type { Context } from "./context.js";
 
 /** Replaces a deleted work, whose inventory is empty, by its tombstone in the ledger. */
 export function retire({ works, ledger, deleted, cache }: Context, { name, desired, inventory }: Work): void {
-  const { uid, specStamp, pauseStamp, workSet } = desired.head;
+  const { uid, specStamp, pauseStamp, workSet, team } = desired.head;
   const remembered = { released: [...inventory.released], relisted: inventory.relisted };
   const conditions = leftBehindConditions(inventory);
   works.delete(name);
@@ -34,6 +34,7 @@ export function retire({ works, ledger, deleted, cache }: Context, { name, desir
       specStamp,
       pauseStamp,
       workSet,
+      team,
       gone: true,
       memory:
         remembered.released.length + Object.keys(remembered.relisted).length > 0 ? remembered : undefined,

@@ -1,3 +1,4 @@
+import { mayInherit } from "../../shared/work/team-limits.js";
 import { isPodDependency } from "../kube/kinds.js";
 import type { LiveState } from "../live/live-cache.js";
 import type { DesiredObject } from "../model/desired-object.js";
@@ -14,11 +15,14 @@ import type { Work } from "../state/work.js";
 import type { Context } from "./context.js";
 import { retainedBy } from "./hook-items.js";
 import { isHookItem } from "./observe-hooks.js";
+import { refuserFor } from "./team-limits.js";
 
 /** One of a work's objects with its live state, which a pass takes from the watches and a preview reads. */
 export interface Seen extends Pick<Item, "key" | "address" | "desired" | "observed" | "forHooks"> {
   state: LiveState;
 }
+
+const recheckHoldersMs = 3000;
 
 export function wantedBy({ desired, observed }: Work): readonly DesiredObject[] {
   return desired.head.tombstone ? [] : (observed.resolved?.objects ?? []);
@@ -36,13 +40,31 @@ export function droppedBy(work: Work): Pick<Item, "key" | "address">[] {
   );
 }
 
+/** What the planner may know of an object that is refused to the work's team: nothing. */
+function withinLimits(context: Context, work: Work, seen: readonly Seen[]): readonly Seen[] {
+  const refuse = refuserFor(context, work);
+  work.observed.recheckHoldersAt = undefined;
+  if (!refuse) return seen;
+  return seen.map((each) => {
+    const fault = refuse(each);
+    if (!fault) return each;
+    if (context.works.sharers(work.name, each.key).length > 0)
+      work.observed.recheckHoldersAt = context.now() + recheckHoldersMs;
+    return { ...each, state: { live: undefined, fault }, observed: undefined };
+  });
+}
+
 function itemsOf({ works }: Context, work: Work, seen: readonly Seen[]): Item[] {
   const { name, attempts } = work;
+  const { team } = work.desired.head;
   let incomplete: Work[] | undefined;
   const listedBy = (key: string): string | undefined => {
     incomplete ??= [...works.values()].filter(
       ({ name: other, observed, desired }) =>
-        other !== name && (!observed.holdsAll || observed.waiting) && !desired.head.tombstone,
+        other !== name &&
+        (!observed.holdsAll || observed.waiting) &&
+        !desired.head.tombstone &&
+        mayInherit(desired.head.team, team),
     );
     return incomplete.find(({ observed }) => claims(observed.resolved, key) || claims(observed.waiting, key))
       ?.name;
@@ -117,7 +139,7 @@ function updateInventory({ cache, clusterUids }: Context, work: Work, items: rea
 
 /** Joins the live objects with the work's three parts, and brings the inventory up to date with them. */
 export function gatherItems(context: Context, work: Work, seen: readonly Seen[]): Item[] {
-  const items = itemsOf(context, work, seen);
+  const items = itemsOf(context, work, withinLimits(context, work, seen));
   const forHooks = items.filter((item) => item.forHooks);
   const ordinary = forHooks.length > 0 ? items.filter((item) => !item.forHooks) : items;
   updateInventory(context, work, ordinary);

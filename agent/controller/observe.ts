@@ -12,6 +12,7 @@ import { hookRunsOf, prerequisitesOf } from "./hook-items.js";
 import { droppedBy, gatherItems, wantedBy } from "./items.js";
 import { recordHookOutcomes } from "./observe-hooks.js";
 import { mayNeedReinstall, reinstallIfGone } from "./rebuilt-cluster.js";
+import { reachRefusal, refuserFor, useTeamExecutor } from "./team-limits.js";
 
 const unseen: LiveState = { live: undefined };
 const rulesAtOnce = 8;
@@ -68,11 +69,15 @@ export function addressesOf(work: Work): Address[] {
   return [...wanted.values(), ...others];
 }
 
-async function watch({ cache }: Context, work: Work): Promise<void> {
+async function watch(context: Context, work: Work): Promise<void> {
   const versions = `${work.desired.version} ${work.inventory.addressVersion}`;
   if (work.observed.watchedAt === versions) return;
   work.observed.watchedAt = versions;
-  await cache.follow(work.name, addressesOf(work));
+  const addresses = addressesOf(work);
+  const inReach = work.desired.head.team
+    ? addresses.filter((each) => !reachRefusal(context, work, each))
+    : addresses;
+  await context.cache.follow(work.name, inReach);
 }
 
 /** Watches run as the agent, so a work with an executor sees only what that executor has been able to read. */
@@ -114,15 +119,18 @@ async function evaluateChanged(
 export async function observe(context: Context, work: Work): Promise<Item[] | undefined> {
   const { desired, observed } = work;
   if (mayNeedReinstall(context, work)) await reinstallIfGone(context, work);
+  useTeamExecutor(context, work);
   const { version } = desired;
   await resolve(context, work);
   if (desired.version === version) await watch(context, work);
   const wanted = wantedBy(work);
-  const states = wanted.map((object) => visibleState(context, work, object, desired.spec));
-  const forHooks = wantedForHooks(work).map((object) => ({
-    object,
-    state: visibleState(context, work, object, desired.newest?.spec),
-  }));
+  const refuse = refuserFor(context, work);
+  const stateOf = (object: DesiredObject, forHooks: boolean): LiveState =>
+    refuse?.({ ...object, desired: object, forHooks })
+      ? unseen
+      : visibleState(context, work, object, forHooks ? desired.newest?.spec : desired.spec);
+  const states = wanted.map((object) => stateOf(object, false));
+  const forHooks = wantedForHooks(work).map((object) => ({ object, state: stateOf(object, true) }));
   const running = forHooks.filter(
     ({ object }) => work.inventory.once.records.get(object.digest)?.outcome.length === 0,
   );

@@ -29,6 +29,7 @@ import type { Context } from "./context.js";
 import { awaitDependencies } from "./dependencies.js";
 import { newestResolved } from "./hook-items.js";
 import { isHookItem } from "./observe-hooks.js";
+import { refuserFor } from "./team-limits.js";
 
 /** The part of a plan that a work has only with hooks or dependencies. */
 export interface OperationPlan extends HookPlan {
@@ -81,16 +82,19 @@ export function planOperation(
 
 /** A first generation is an upgrade if it takes a release over, or the objects of another work. */
 export async function typeOf(
-  { gate, works }: Context,
-  name: string,
+  context: Context,
+  work: Work,
   { type }: Operation,
   { spec, objects, hooks }: Resolved,
 ): Promise<string> {
   if (type !== "install" || hooks.length === 0) return type;
-  const send = gate.sender(spec, () => false);
+  const send = context.gate.sender(spec, () => false);
+  const refuse = refuserFor(context, work);
 
-  async function presence({ key, address, options, error }: DesiredObject): Promise<Presence> {
-    const sharers = works.sharers(name, key).filter(({ entry }) => entry.lastApply);
+  async function presence(desired: DesiredObject): Promise<Presence> {
+    const { key, address, options, error } = desired;
+    if (refuse?.({ key, address, desired, forHooks: true })) return "absent";
+    const sharers = context.works.sharers(work.name, key).filter(({ entry }) => entry.lastApply);
     if (sharers.length > 0) return sharers.some(({ wanted }) => wanted?.()) ? "present" : "handedOver";
     if (!options.adopt || error) return "absent";
     const result = await read(send, address);
@@ -121,8 +125,7 @@ export async function advanceOperation(
       ? nextDeletionStage(operation, hooks, input)
       : nextApplyStage(operation, hooks, objects);
     if (!stage) return false;
-    const type =
-      stage === "pre-apply" ? await typeOf(context, work.name, operation, resolved) : operation.type;
+    const type = stage === "pre-apply" ? await typeOf(context, work, operation, resolved) : operation.type;
     next = { ...operation, stage, type, installed: operation.installed || stage === "apply" };
   }
   if (desired.version !== version) return true;

@@ -34,6 +34,7 @@ function requeueAfter(
     Math.min(
       windowChangesAt ?? never,
       observed.retireAgainAt ?? never,
+      observed.recheckHoldersAt ?? never,
       observed.resolved?.unresolved?.attempt.retryAt ?? never,
       observed.waiting?.unresolved?.attempt.retryAt ?? never,
       (hooks?.awaited?.is === "waiting" && hooks.awaited.until) || never,

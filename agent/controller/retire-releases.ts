@@ -14,6 +14,7 @@ import type { Work } from "../state/work.js";
 import type { Context } from "./context.js";
 import type { WorkPlan } from "./plan-work.js";
 import { isCurrent } from "./run-steps.js";
+import { reachRefusal } from "./team-limits.js";
 
 const retryMs = 10_000;
 
@@ -61,7 +62,8 @@ export async function retireReleases(
   if (!spec?.adoptReleases.length || observed.retiredFor === spec || !isTrue(conditions, "Applied")) return;
   const send = context.gate.sender(spec, () => isCurrent(context, work, plan));
   for (const release of spec.adoptReleases) {
-    const obstacle = await retireRelease(send, release, plan.input.hold);
+    const refusal = reachRefusal(context, work, recordAddress(release, ""));
+    const obstacle = refusal ? failed(release, refusal) : await retireRelease(send, release, plan.input.hold);
     if (!obstacle) continue;
     conditions[conditions.findIndex(({ type }) => type === "Applied")] = obstacle;
     // The end of a hold starts a pass by itself.

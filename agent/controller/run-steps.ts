@@ -32,7 +32,7 @@ async function send(context: Context, work: Work, plan: WorkPlan, step: Step): P
     (isApply(step) || context.works.sharers(work.name, key).length === sharers.length);
   try {
     if (step.action === "release") await handOver(context.works, work, step);
-    const cluster = accessFor(context, work.name, specOf(work, step.item), open, () =>
+    const cluster = accessFor(context, work, specOf(work, step.item), open, () =>
       context.yieldSlot(work.name),
     );
     return await execute(cluster, step);

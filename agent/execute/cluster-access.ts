@@ -16,6 +16,8 @@ export interface ClusterAccess {
   isPaused(address: Address): boolean;
   /** Whether a work needs this object to outlive its Namespace or CRD. */
   isProtected(address: Address): boolean;
+  /** Whether the work's team may neither delete nor name this object. */
+  isOutsideTeam?(address: Address): boolean;
   /** In a dry run: whether a real pass would have deleted this object by now. */
   isDeleted?(address: Address): boolean;
 }

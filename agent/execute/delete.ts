@@ -96,15 +96,20 @@ async function checkContents(cluster: ClusterAccess, step: DeleteStep): Promise<
       };
       if (cluster.isDeleted?.(at)) deleted.push(textAt(object, "metadata", "uid"));
       else if (contains(address, at))
-        contents.push({ address: at, object, protectedByWork: cluster.isProtected(at) });
+        contents.push({
+          address: at,
+          object,
+          protectedByWork: cluster.isProtected(at) || cluster.isOutsideTeam?.(at) === true,
+        });
     });
   });
   const failed = lists.find((response) => !succeeded(response));
   if (failed) return unknowable(failed, address);
   const gone = new Set([...(await goneOwners(cluster, contents, live.uid)), ...deleted]);
-  const names = inTheWay(contents, gone, step.cascadeForeign)
-    .map((contained) => describeObject(contained.address))
-    .sort();
+  const titles = inTheWay(contents, gone, step.cascadeForeign).map(({ address: at }) =>
+    cluster.isOutsideTeam?.(at) ? "objects outside the team" : describeObject(at),
+  );
+  const names = [...new Set(titles)].sort();
   if (names.length === 0) return undefined;
   return blocked(`it is kept, because it holds ${nameSome(names)}`, names.slice(0, maxNamed));
 }

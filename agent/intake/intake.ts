@@ -1,5 +1,5 @@
 import { create } from "@bufbuild/protobuf";
-import { ClusterPolicySchema, type Stamp } from "../../proto/gen/spokework/v1/head_pb.js";
+import { ClusterPolicySchema, type Stamp, type TeamLimits } from "../../proto/gen/spokework/v1/head_pb.js";
 import { type HeldWork, HeldWorkSchema } from "../../proto/gen/spokework/v1/report_pb.js";
 import { supersedes } from "../../shared/work/stamp.js";
 import type { Context } from "../controller/context.js";
@@ -22,6 +22,11 @@ function heldWork({ name, desired }: Work): HeldWork {
     syncStamp: desired.newestSyncStamp,
     digest: newest ? head.digest : "",
   });
+}
+
+/** A preview goes by the limits that came with it: the agent may hold no work of the team, and so have none. */
+function limitedBy(context: Context, team: TeamLimits | undefined): Context {
+  return team ? { ...context, ledger: { ...context.ledger, teams: new Map([[team.name, team]]) } } : context;
 }
 
 /** Takes what the hub link delivers, and tells it what the agent holds. */
@@ -78,7 +83,19 @@ export function createIntake(
       }
       void retry(() => acknowledge(pauseStamp), { log: context.log, signal, maxBackoffMs: 5000 });
     },
-    preview: (name, bundle, redacted) => preview(context, name, bundle, redacted),
-    readRelease: (request) => readRelease(context, request),
+    receiveTeam(team, hubEpoch) {
+      if (!supersedes(team.stamp, ledger.teams.get(team.name)?.stamp, hubEpoch)) return;
+      ledger.teams.set(team.name, team);
+      ledger.saver.touch();
+      for (const work of works.values()) {
+        if (work.desired.head.team !== team.name) continue;
+        work.desired.startOver();
+        context.enqueue(work.name);
+      }
+      void retry(ledger.saver.flush, { log: context.log, signal, maxBackoffMs: 5000 });
+    },
+    preview: (name, bundle, redacted, team) =>
+      preview(limitedBy(context, team), name, bundle, redacted, team?.name),
+    readRelease: (request, team) => readRelease(context, request, team),
   };
 }

@@ -62,7 +62,8 @@ function takeRefusedTransitions({ works }: Context, work: Work, next: SpecWrite)
   const own = refused.transitions.filter(({ stamp }) => sameStamp(stamp, refused.head.specStamp));
   const bundle = next.head.tombstone ? undefined : (next.bundle ?? work.desired.newest?.bundle);
   const listed = new Set(own.length > 0 && bundle ? possibleKeys(bundle) : []);
-  for (const transition of own) takeTransition(works, work, transition, listed);
+  for (const transition of own)
+    takeTransition(works, work, transition, { team: next.head.team, except: listed });
 }
 
 /** Accepts or refuses an apply, a rollback or a delete that is newer than the one held. */
@@ -87,7 +88,7 @@ export function takeSpec(context: Context, work: Work, write: SpecWrite): void {
   // A refused write orphans nothing, but the missed ones before it may have been sound.
   for (const transition of write.transitions)
     if (!error || !sameStamp(transition.stamp, head.specStamp))
-      takeTransition(context.works, work, transition);
+      takeTransition(context.works, work, transition, { team: head.team });
   if (error) {
     desired.refuse(write, error);
     return;

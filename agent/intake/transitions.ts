@@ -2,6 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import type { Transition } from "../../proto/gen/spokework/v1/agent_pb.js";
 import { InventoryEntrySchema } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import type { ResourceMeta } from "../../proto/gen/spokework/v1/status_pb.js";
+import { mayInherit } from "../../shared/work/team-limits.js";
 import { managerName } from "../model/desired-object.js";
 import { type Kept, keptBy, orphanedWithAll } from "../model/missed-generations.js";
 import { newNonce } from "../state/inventory.js";
@@ -13,10 +14,13 @@ export function takeTransition(
   works: Works,
   { name, inventory }: Work,
   transition: Transition,
-  except?: ReadonlySet<string>,
+  { team = "", except }: { team?: string; except?: ReadonlySet<string> } = {},
 ): void {
   const findHeld = (key: string): ResourceMeta | undefined =>
-    works.holding(key)[0]?.inventory.entries.get(key)?.resourceMeta;
+    works
+      .holding(key)
+      .find((holder) => holder.name === name || mayInherit(team, holder.desired.head.team))
+      ?.inventory.entries.get(key)?.resourceMeta;
   const all = transition.orphansAll ? [...inventory.entries.keys()] : [];
   const kept = new Map<string, Kept>([
     ...all.map((key) => [key, orphanedWithAll] as const),

@@ -56,6 +56,7 @@ export function createHeartbeats(parts: HeartbeatParts): Heartbeats {
         leader,
         agentVersion: version,
         runsHooks: true,
+        enforcesTeams: true,
         natsError: parts.natsError(),
       },
       redactsPreviews: true,

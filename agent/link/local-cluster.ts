@@ -5,7 +5,7 @@ import type {
   RecallResponse,
   Transition,
 } from "../../proto/gen/spokework/v1/agent_pb.js";
-import type { ClusterPolicy, Stamp, WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
+import type { ClusterPolicy, Stamp, TeamLimits, WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
 import type { ReadReleaseRequest } from "../../proto/gen/spokework/v1/render_pb.js";
 import type { HeldWork, WorkMemory, WorkReport } from "../../proto/gen/spokework/v1/report_pb.js";
 import type { Preview } from "../../proto/gen/spokework/v1/status_pb.js";
@@ -41,10 +41,11 @@ export interface LocalCluster {
   heldCluster(): HeldCluster;
   receiveWork(work: DeliveredWork, hubEpoch: bigint): void;
   receivePolicy(policy: ClusterPolicy, hubEpoch: bigint): void;
+  receiveTeam(team: TeamLimits, hubEpoch: bigint): void;
   /** `redacted` is for a caller who may not see Secret values. */
-  preview(name: string, bundle: Uint8Array, redacted: boolean): Promise<Preview>;
+  preview(name: string, bundle: Uint8Array, redacted: boolean, team?: TeamLimits): Promise<Preview>;
   /** The objects as JSON, with no bytes for one that is withheld. It throws if they cannot or may not be read. */
-  readRelease(request: ReadReleaseRequest): Promise<Uint8Array[]>;
+  readRelease(request: ReadReleaseRequest, team?: TeamLimits): Promise<Uint8Array[]>;
 }
 
 /** Checks a starting agent's state against the hub's memory, before anything is delivered or reported. */

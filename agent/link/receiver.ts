@@ -1,6 +1,6 @@
 import { create, fromBinary } from "@bufbuild/protobuf";
 import { DeliverySchema, type WorkDelivery } from "../../proto/gen/spokework/v1/agent_pb.js";
-import type { WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
+import type { TeamLimits, WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
 import { ReadReleaseRequestSchema } from "../../proto/gen/spokework/v1/render_pb.js";
 import { type Preview, PreviewSchema } from "../../proto/gen/spokework/v1/status_pb.js";
 import { messageOf } from "../../shared/base/errors.js";
@@ -13,8 +13,8 @@ function failedPreview(error: unknown): Preview {
   return create(PreviewSchema, { error: unavailable(messageOf(error)) });
 }
 
-async function readRelease(local: LocalCluster, body: Uint8Array): Promise<Preview> {
-  const objects = await local.readRelease(fromBinary(ReadReleaseRequestSchema, body));
+async function readRelease(local: LocalCluster, body: Uint8Array, team?: TeamLimits): Promise<Preview> {
+  const objects = await local.readRelease(fromBinary(ReadReleaseRequestSchema, body), team);
   return create(PreviewSchema, { changes: objects.map((before) => ({ before })) });
 }
 
@@ -43,11 +43,12 @@ export function createReceiver(
     const { content } = fromBinary(DeliverySchema, new Uint8Array(header));
     if (content.case === "work") receiveWork(content.value, body);
     else if (content.case === "policy") local.receivePolicy(content.value, epoch);
+    else if (content.case === "team") local.receiveTeam(content.value, epoch);
     else if (content.case === "preview") {
-      const { id, name, readsRelease, redacted } = content.value;
-      void (readsRelease ? readRelease(local, body) : local.preview(name, body, redacted))
+      const { id, name, readsRelease, redacted, team } = content.value;
+      void (readsRelease ? readRelease(local, body, team) : local.preview(name, body, redacted, team))
         .catch(failedPreview)
-        .then((preview) => answer(id, { ...preview, redacted }));
+        .then((preview) => answer(id, { ...preview, redacted, team: team?.name ?? "" }));
     }
   };
 }

@@ -1,10 +1,12 @@
+import { create } from "@bufbuild/protobuf";
 import type { WorkState } from "../../proto/gen/spokework/v1/agent_state_pb.js";
-import type { WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
-import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
+import type { TeamLimits, WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
+import { ExecutorSchema, type WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { messageOf } from "../../shared/base/errors.js";
 import type { Logger } from "../../shared/process/log.js";
 import { specDigest, unpackBundle } from "../../shared/work/bundle.js";
 import { neverRuns } from "../../shared/work/hooks.js";
+import { hasTeamExecutor } from "../../shared/work/team-limits.js";
 import { objectKey } from "../kube/address.js";
 import { readManifests } from "./manifests.js";
 
@@ -13,6 +15,19 @@ export interface Generation {
   readonly spec: WorkSpec;
   /** The spec as it was delivered, and as it is stored. */
   readonly bundle: Uint8Array;
+  /** The spec in the bundle. Present where `spec` has a team's executor in place of its own. */
+  readonly written?: WorkSpec;
+}
+
+/** The generation with the team's executor, or none, in place of its own. Without a team, it is as it was written. */
+export function runningAs(generation: Generation, team: TeamLimits | undefined): Generation {
+  const { spec, bundle, written } = generation;
+  if (!team) return written ? { spec: written, bundle } : generation;
+  if (hasTeamExecutor(team, spec)) return generation;
+  const { serviceAccount } = team;
+  const executor =
+    serviceAccount && create(ExecutorSchema, { subject: { type: "ServiceAccount", serviceAccount } });
+  return { spec: { ...spec, executor }, bundle, written: written ?? spec };
 }
 
 /** The generation in a bundle, unless the bundle is missing, damaged, or not the one that the head names. */
@@ -46,7 +61,11 @@ export function readGenerations(
 ): Generations {
   if (!head) return {};
   return {
-    enforced: readGeneration({ name: head.name, digest: enforcedDigest ?? head.digest }, parts.bundle, log),
+    enforced: readGeneration(
+      { name: head.name, digest: enforcedDigest ?? head.digest },
+      parts.teamBundle ?? parts.bundle,
+      log,
+    ),
     waiting: readGeneration(head, parts.waiting, log),
   };
 }

@@ -12,6 +12,7 @@ import type { Context } from "../controller/context.js";
 import { unreadyDependencies } from "../controller/dependencies.js";
 import { gatherItems, type Seen } from "../controller/items.js";
 import { planInput } from "../controller/plan-work.js";
+import { refuserFor, useTeamExecutor } from "../controller/team-limits.js";
 import { requestsPerWork } from "../execute/gate.js";
 import { objectKey } from "../kube/address.js";
 import type { Generation } from "../model/generation.js";
@@ -30,19 +31,21 @@ import { redactLive, withHeldValues } from "./redaction.js";
 import { withDependencyWait, withWaits } from "./waits.js";
 
 /** A throwaway copy of the work that has accepted the generation. Nothing of it is stored or seen by other works. */
-async function draftOf(context: Context, name: string, generation: Generation): Promise<Work> {
+async function draftOf(context: Context, name: string, team: string, generation: Generation): Promise<Work> {
   const work = context.works.get(name);
   const state = work ? stateOf(work) : create(WorkStateSchema);
   const draft = createWork(name, state, work?.desired);
   const head = create(WorkHeadSchema, {
     name,
+    team,
     digest: specDigest(generation.spec),
     markKey: state.head?.markKey,
     replacesFailure: work?.observed.hasFailed,
   });
   draft.desired.accept(head, generation, { hasObjects: draft.inventory.hasWritten(), stateLost: false });
   if (generation.spec.adopt) adoptRestored(draft.inventory);
-  draft.observed.setResolved(await resolveSpec(context, name, generation.spec));
+  useTeamExecutor(context, draft);
+  draft.observed.setResolved(await resolveSpec(context, name, (draft.desired.newest ?? generation).spec));
   return draft;
 }
 
@@ -80,19 +83,20 @@ export async function preview(
   name: string,
   bundle: Uint8Array,
   redacted: boolean,
+  team = "",
 ): Promise<Preview> {
   const work = context.works.get(name);
   const stored = work?.inventory.entries;
   const given = unpackBundle(bundle);
   const spec = redacted ? withHeldValues(given, work?.desired.newest?.spec) : given;
-  const draft = await draftOf(context, name, { spec, bundle });
+  const draft = await draftOf(context, name, team, { spec, bundle });
   const unready = draft.desired.operation?.awaitsDependencies
     ? unreadyDependencies(context.works, draft)
     : "";
   await startDraft(context, draft);
   // The gate stays shut, so only reads and dry runs can pass it.
-  const access = { ...accessFor(context, name, draft.desired.spec, () => false), dryRun: true };
-  const read = await readLive(access, draft);
+  const access = { ...accessFor(context, draft, draft.desired.spec, () => false), dryRun: true };
+  const read = await readLive(access, draft, refuserFor(context, draft));
   const redaction = redacted ? redactLive(read, (key) => context.works.holding(key).length > 0) : undefined;
   const seen = redaction?.seen ?? read;
   const { input, decisions } = await planDraft(context, draft, seen);
@@ -126,5 +130,7 @@ export async function preview(
 
   // Each dry run has seen the cluster as it is now. In an apply, the objects of a generation also meet each other.
   previewed = await withBlockersGone(run, withPrerequisites(previewed));
-  return toPreview(withDependencyWait([...withWaits(previewed, input), ...hookChanges(draft)], unready));
+  return toPreview(
+    withDependencyWait([...withWaits(previewed, input), ...hookChanges(context, draft)], unready),
+  );
 }

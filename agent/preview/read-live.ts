@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { droppedBy, type Seen, wantedBy } from "../controller/items.js";
+import type { Refuser } from "../controller/team-limits.js";
 import type { ClusterAccess } from "../execute/cluster-access.js";
 import { read } from "../execute/execute.js";
 import { requestsPerWork } from "../execute/gate.js";
@@ -37,13 +38,17 @@ async function readState(
 }
 
 /** Reads each of a draft's objects. A preview starts no watch, and sees only what the work's executor may read. */
-export function readLive(cluster: ClusterAccess, draft: Work): Promise<Seen[]> {
+export function readLive(cluster: ClusterAccess, draft: Work, refuse: Refuser | undefined): Promise<Seen[]> {
   const wanted = wantedBy(draft).map((desired) => ({ key: desired.key, address: desired.address, desired }));
   return pLimit(requestsPerWork).map<Omit<Seen, "state">, Seen>(
     [...wanted, ...droppedBy(draft)],
     async (object) => ({
       ...object,
-      state: await readState(cluster, object.address, object.desired),
+      // For a kind that is not served, the address is a guess, and the read could go to another.
+      state:
+        refuse && (refuse(object) || object.desired?.error)
+          ? { live: undefined }
+          : await readState(cluster, object.address, object.desired),
     }),
   );
 }

@@ -101,6 +101,7 @@ export async function lead(
     refineReadiness: readinessRefiner(client, queue.add, signal),
     trust: { cluster: credentials.cluster, keys: trustedKeys, labels: options.clusterLabels },
     namespaces: options.namespaces,
+    ownNamespace: options.namespace,
     reporter: {
       report: (report) => startup.report(report),
       heartbeatNow: () => link.heartbeatNow(),

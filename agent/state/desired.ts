@@ -1,12 +1,12 @@
 import type { Transition } from "../../proto/gen/spokework/v1/agent_pb.js";
 import type { WorkState } from "../../proto/gen/spokework/v1/agent_state_pb.js";
-import type { Stamp, SyncRequest, WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
+import type { Stamp, SyncRequest, TeamLimits, WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
 import type { Operation } from "../../proto/gen/spokework/v1/report_pb.js";
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { extended } from "../../shared/base/extended.js";
 import { sameStamp, supersedes } from "../../shared/work/stamp.js";
-import type { Generation, Generations } from "../model/generation.js";
+import { type Generation, type Generations, runningAs } from "../model/generation.js";
 import { holdsBack, nextOperations, type Operations, reinstallOperation } from "../model/operation.js";
 import type { WriteAhead } from "./write-ahead.js";
 
@@ -154,6 +154,17 @@ export class DesiredState {
       this.#hold(newest);
     }
     this.#changed();
+  }
+
+  /** Gives both generations the executor of the work's team. Returns whether that changed one. */
+  runAs(team: TeamLimits | undefined): boolean {
+    const enforced = this.enforced && runningAs(this.enforced, team);
+    const waiting = this.waiting && runningAs(this.waiting, team);
+    if (enforced === this.enforced && waiting === this.waiting) return false;
+    this.enforced = enforced;
+    this.waiting = waiting;
+    this.startOver();
+    return true;
   }
 
   /** After a restore: takes the hub's word on how far a later spec write got, for when that arrives again. */

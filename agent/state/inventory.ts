@@ -9,7 +9,7 @@ import type { WriteAhead } from "./write-ahead.js";
 const maxReleased = 20_000;
 
 /** Why an object stays that its work was to delete. These are also reasons of conditions. */
-export type LeftBehindReason = "UidChanged" | "NeededByAgent";
+export type LeftBehindReason = "UidChanged" | "NeededByAgent" | "OutsideTeam";
 
 /** What an inventory needs of its work. */
 export interface InventoryOwner {

@@ -42,6 +42,8 @@ export class ObservedState {
   /** The spec whose Helm releases have been retired, and when to try again if that has failed. */
   retiredFor?: WorkSpec;
   retireAgainAt?: number;
+  /** When to look again whether a work outside the team still holds an object that this one lists. */
+  recheckHoldersAt?: number;
   #indexing?: { promise: Promise<void>; resolve(): void };
 
   /** Resolves once a pass has put the objects of the newest generation into the inventory. */

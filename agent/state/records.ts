@@ -41,10 +41,11 @@ function decode<Schema extends DescMessage>(
 }
 
 export function encodeWork(work: Work): Parts {
-  const { enforced, waiting } = work.desired;
+  const { head, enforced, waiting } = work.desired;
   return {
     state: encode(WorkStateSchema, stateOf(work)),
-    ...(enforced && { bundle: enforced.bundle }),
+    // An agent from before teams must not find a team's bundle: it would apply all of it.
+    ...(enforced && { [head.team ? "teamBundle" : "bundle"]: enforced.bundle }),
     ...(waiting && { waiting: waiting.bundle }),
   };
 }

@@ -12,6 +12,7 @@ const mostNamed = 20;
 const causes: Record<LeftBehindReason, string> = {
   UidChanged: uidChangedCause,
   NeededByAgent: "the agent needs it to run",
+  OutsideTeam: "it is outside the limits of the work's team",
 };
 
 function nameObjects(addresses: readonly Address[]): string {
@@ -22,14 +23,19 @@ function leftBehindFor({ leftBehind }: Readonly<Inventory>, reason: LeftBehindRe
   return leftBehind.flatMap((each) => (each.reason === reason ? each.address : []));
 }
 
-/** Has a work's Applied condition name the dropped objects that stay because the agent needs them. */
-export function withAgentObjects(applied: Condition, inventory: Readonly<Inventory>): Condition {
-  const left = leftBehindFor(inventory, "NeededByAgent").filter(
-    (each) => !inventory.entries.has(objectKey(each)),
-  );
-  if (applied.status !== "True" || left.length === 0) return applied;
-  const note = `left in place, as the agent needs them to run: ${nameObjects(left)}`;
-  return { ...applied, message: [applied.message, note].filter(Boolean).join("; ") };
+const notes: [LeftBehindReason, string][] = [
+  ["NeededByAgent", "the agent needs them to run"],
+  ["OutsideTeam", "they are outside the team's limits"],
+];
+
+/** Has a work's Applied condition name the dropped objects that were left in place. */
+export function withLeftInPlace(applied: Condition, inventory: Readonly<Inventory>): Condition {
+  if (applied.status !== "True" || inventory.leftBehind.length === 0) return applied;
+  const added = notes.flatMap(([reason, why]) => {
+    const left = leftBehindFor(inventory, reason).filter((each) => !inventory.entries.has(objectKey(each)));
+    return left.length > 0 ? `left in place, as ${why}: ${nameObjects(left)}` : [];
+  });
+  return { ...applied, message: [applied.message, ...added].filter(Boolean).join("; ") };
 }
 
 /** For the report of a finished deletion. */

@@ -19,7 +19,7 @@ import {
   waitingObjects,
   withObstacle,
 } from "./hooks.js";
-import { ownedCondition, withAgentObjects } from "./left-behind.js";
+import { ownedCondition, withLeftInPlace } from "./left-behind.js";
 import { memoryOf } from "./memory.js";
 import { objectStatuses } from "./object-status.js";
 
@@ -105,7 +105,7 @@ function workConditions(work: Work, rows: readonly Row[], obstacle: Obstacle | u
   const byRule = (type: string): Row[] => wanted.filter((row) => typesOf(row).includes(type));
   const { waits } = work.desired;
   const ofObjects = [
-    withAgentObjects(appliedCondition(rows), work.inventory),
+    withLeftInPlace(appliedCondition(rows), work.inventory),
     sumUp(
       "Available",
       wanted.filter(({ decision }) => !ranAndIsGone(decision)),
@@ -167,6 +167,7 @@ export function buildReport(work: Work, { decisions: all, hooks, hold, pause }: 
     name: work.name,
     uid: head.uid,
     workSet: head.workSet,
+    team: head.team,
     specStamp: head.specStamp,
     pauseStamp: work.desired.head.pauseStamp,
     status: {

@@ -26,21 +26,29 @@ function call<T>(command: Command, use: (stub: Stub<typeof IdentityService>) => 
 
 export async function create(
   name: string,
-  { role, selector, ttl, out }: { role: string; selector?: string; ttl: string; out: string },
+  {
+    role,
+    selector,
+    team,
+    ttl,
+    out,
+  }: { role: string; selector?: string; team?: string; ttl: string; out: string },
   command: Command,
 ): Promise<void> {
   if (out !== "-" && existsSync(out)) throw badInput(`${out} already exists`);
+  // A shell variable that is not set must not make an unlimited credential.
+  if (team?.trim() === "") throw badInput("--team is empty");
   const clusters = selectorFlag(selector);
   const endpoint = await loadConfig(command.optsWithGlobals().config);
   const key = generateKey();
   const { certificate, credential } = await call(command, (stub) =>
-    stub.createCredential({ name, role, clusters, ttl, publicKey: publicKeyOf(key) }),
+    stub.createCredential({ name, role, clusters, team, ttl, publicKey: publicKeyOf(key) }),
   );
   const config = formatConfig({ ...endpoint, cert: certificate, key });
   if (out === "-") print(config.trimEnd());
   else await writePrivateFile(out, config);
   printNote(
-    `Credential ${credential?.claims?.id}: ${name} is ${role} until ${isoTime(credential?.expiresAt)}.`,
+    `Credential ${credential?.claims?.id}: ${name} is ${role}${team ? ` of team ${team}` : ""} until ${isoTime(credential?.expiresAt)}.`,
   );
 }
 
@@ -62,8 +70,9 @@ export async function list(
     );
   }
   const rows = credentials.map((credential) => {
-    const { id, name, role, clusters } = credential.claims ?? {};
-    const reach = role === "agent" ? name : role && (formatSelector(clusters) || "all");
+    const { id, name, role, clusters, team } = credential.claims ?? {};
+    const limits = [team && `team ${team}`, formatSelector(clusters)].filter(Boolean).join(", ");
+    const reach = role === "agent" ? name : role && (limits || "all");
     const texts = [id, name, role, reach, credential.author, isoTime(credential.expiresAt)];
     return [...texts.map((text) => text || "-"), state(credential)];
   });

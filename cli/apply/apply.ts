@@ -11,9 +11,10 @@ import { readRequests } from "./input.js";
 
 type Kind = Exclude<keyof Requests, "unrendered" | "warnings">;
 
-/** In the order of storing: a cluster exists before its works do. */
+/** In the order of storing: a cluster and a team exist before their works do. */
 const kinds: [Kind, () => Promise<(context: BatchContext) => Batch>][] = [
   ["clusters", async () => (await import("./cluster-batch.js")).clusterBatch],
+  ["teams", async () => (await import("./team-batch.js")).teamBatch],
   ["works", async () => (await import("./work-batch.js")).workBatch],
   ["workSets", async () => (await import("./workset-batch.js")).workSetBatch],
 ];

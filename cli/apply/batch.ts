@@ -96,6 +96,11 @@ export interface Batch {
   diff(): AsyncIterable<Difference>;
 }
 
+/** Whether a check may have failed only because a Team document of the same input has yet to be stored. */
+export function awaitsTeam({ teams }: Requests, team: string | undefined, error: unknown): boolean {
+  return teams.some(({ name }) => name === team) && hasCode(error, "FailedPrecondition", "PermissionDenied");
+}
+
 /** Starts the calls a few at a time, and gives each item with its call in order. Leaving the loop starts no more. */
 export function* sideBySide<T, Result>(
   items: readonly T[],

@@ -10,7 +10,14 @@ import { plain } from "../output/plain.js";
 import { print, printNote } from "../output/print.js";
 import { withProgress } from "../output/progress.js";
 import { waiting } from "../runtime/waiting.js";
-import { type Batch, type BatchContext, type Difference, sideBySide, storeEach } from "./batch.js";
+import {
+  awaitsTeam,
+  type Batch,
+  type BatchContext,
+  type Difference,
+  sideBySide,
+  storeEach,
+} from "./batch.js";
 import { markGenerated } from "./mark-generated.js";
 
 function title({ name, cluster }: ApplyWorkRequest | Work): string {
@@ -27,6 +34,7 @@ export function workBatch({ client, requests, generated, flags, sign, commands }
     try {
       await storeWork(client.api, { ...request, validateOnly: true }, options);
     } catch (error) {
+      if (awaitsTeam(requests, request.spec?.team, error)) return;
       // A Cluster document of the same input will have registered it by then.
       if (!(error instanceof UnknownClusterError && clusters.some(({ name }) => name === error.cluster)))
         throw error;
@@ -59,6 +67,20 @@ export function workBatch({ client, requests, generated, flags, sign, commands }
     throwAll(results.flatMap(({ error }) => error ?? []));
   }
 
+  /** It changes no object, so the agent's answer does not show it. */
+  async function* teamChange(request: ApplyWorkRequest): AsyncIterable<Difference> {
+    const { cluster, name, spec } = request;
+    if (spec?.team === undefined) return;
+    const live = await client.get({ cluster, name }, { withSpec: false }).catch((error: unknown) => {
+      if (!hasCode(error, "NotFound")) throw error;
+    });
+    if (!live || live.team === spec.team) return;
+    const { formatDiff } = await import("./format-preview.js");
+    const [before, after] = [live.team, spec.team].map((team) => ({ spec: { team } }));
+    const text = formatDiff(`ManifestWork ${cluster}/${name}`, before, after);
+    yield { text, summary: `${title(request)}: changes its team`, errors: [] };
+  }
+
   async function* diff(): AsyncIterable<Difference> {
     const { failureDifference, previewDifference } = await import("./format-preview.js");
     const changedOnly = flags.output === "markdown";
@@ -68,6 +90,7 @@ export function workBatch({ client, requests, generated, flags, sign, commands }
     for (const [request, answer] of answers) {
       const { name, cluster } = request;
       const preview = await withProgress(`asking the agent about ${title(request)}`, () => answer);
+      if (!(preview instanceof Error)) yield* teamChange(request);
       if (!preview) continue;
       if (!(preview instanceof Error)) {
         const marked = markGenerated(preview, generated.get(request)?.get(cluster));

@@ -18,7 +18,14 @@ import { withProgress } from "../output/progress.js";
 import { waiting } from "../runtime/waiting.js";
 import { someNames } from "../views/rollout.js";
 import { noteLagging } from "../views/workset.js";
-import { type Batch, type BatchContext, type Difference, sideBySide, storeEach } from "./batch.js";
+import {
+  awaitsTeam,
+  type Batch,
+  type BatchContext,
+  type Difference,
+  sideBySide,
+  storeEach,
+} from "./batch.js";
 import { failureDifference, formatDiff, previewDifference } from "./format-preview.js";
 import { markGenerated } from "./mark-generated.js";
 
@@ -69,8 +76,17 @@ function answerGroups(name: string): { add(answer: PreviewWorkSetResponse): void
  * The parts of a WorkSet that say where and how it rolls out. Its content is compared by the agents, which
  * mask Secret values.
  */
-function placement({ name, labels, annotations, spec }: WorkSet | ApplyWorkSetRequest): Json {
-  const rest = spec && { ...spec, template: undefined, overrides: [], rendered: undefined };
+function placement(
+  { name, labels, annotations, spec }: WorkSet | ApplyWorkSetRequest,
+  presentTeam = "",
+): Json {
+  const rest = spec && {
+    ...spec,
+    team: (spec.team ?? presentTeam) || undefined,
+    template: undefined,
+    overrides: [],
+    rendered: undefined,
+  };
   const document = workSetDocument(create(WorkSetSchema, { name, labels, annotations, spec: rest }));
   return { metadata: valueAt(document, "metadata") ?? null, spec: valueAt(document, "spec") ?? null };
 }
@@ -86,7 +102,11 @@ export function workSetBatch(context: BatchContext): Batch {
     const live = await client.workSets.get(name).catch((error: unknown) => {
       if (!hasCode(error, "NotFound")) throw error;
     });
-    const text = formatDiff(`WorkSet ${name}`, live ? placement(live) : undefined, placement(request));
+    const text = formatDiff(
+      `WorkSet ${name}`,
+      live ? placement(live) : undefined,
+      placement(request, live?.team),
+    );
     const summary = `workset/${name}: ${live ? "to update" : "to create"}`;
 
     const groups = answerGroups(name);
@@ -106,7 +126,11 @@ export function workSetBatch(context: BatchContext): Batch {
 
   return {
     check: () =>
-      forEach(workSets, (request) => storeWorkSet(client.api, { ...request, validateOnly: true }, options)),
+      forEach(workSets, (request) =>
+        storeWorkSet(client.api, { ...request, validateOnly: true }, options).catch((error: unknown) => {
+          if (!awaitsTeam(requests, request.spec?.team, error)) throw error;
+        }),
+      ),
     store: () =>
       storeEach(
         workSets,

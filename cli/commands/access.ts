@@ -32,6 +32,7 @@ function registerCredential(program: Command): void {
     .argument("<name>", "the author's name in history and in the audit log")
     .addOption(role.default("viewer"))
     .option("-l, --selector <selector>", "limit it to the clusters with these labels")
+    .option("--team <name>", "limit it to this team's clusters, namespaces and works")
     .option("--ttl <duration>", "how long it is valid", "365d")
     .requiredOption("--out <file>", "the new config; - for stdout")
     .addHelpText(

@@ -19,6 +19,7 @@ export function register(program: Command): void {
     .optionsGroup("Queries across the fleet:")
     .option("--cluster-selector <selector>", "works on the clusters with these labels")
     .option("--workset <name>", "works that this WorkSet owns")
+    .option("--team <name>", "works that belong to this team")
     .option("--condition <condition>", "Ready, Ready=False or Ready!=True; may be repeated", repeated)
     .option("--error <type>", "works with such an error, such as ApplyConflict; may be repeated", repeated)
     .option("--manager <name>", "works in conflict with this field manager")

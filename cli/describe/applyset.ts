@@ -30,6 +30,7 @@ export function describeApplySet(applySet: ApplySet, commands: Commands): string
   return joinSections(
     formatFields([
       ["Name", name],
+      ["Team", applySet.team],
       ["State", stateCell(applySet)],
       ["Source", uri],
       ["Revision", revision || "none yet"],

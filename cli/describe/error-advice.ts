@@ -106,7 +106,12 @@ export function errorAdvice({ cause, message }: ResourceError, context: AdviceCo
       };
     }
     case "forbidden": {
-      const { user, verb, resource } = cause.value;
+      const { user, verb, resource, refusedBy } = cause.value;
+      if (refusedBy === "Team") {
+        const limits = commands.spokework("describe", "team", work.team);
+        const widen: Remedy = ["Or ask an admin to change what the team may reach, which this shows", limits];
+        return { facts: [], remedies: [...fixOrRollBack(context, "Keep within the team's limits"), widen] };
+      }
       if (isChartAgent(user)) return limitedAgentAdvice(context, cause.value, retry);
       const namespace = context.object?.namespace ? [`--namespace=${context.object.namespace}`] : [];
       const check = shellCommand(

@@ -57,6 +57,7 @@ export function describeWork(work: Work, cluster: Cluster, commands: Commands): 
       ["Generation", observed === generation ? String(generation) : `${generation} (${described})`],
       ["Created", work.createdAt && `${isoTime(work.createdAt)} (${age(work.createdAt)} ago)`],
       ["Labels", Object.keys(work.labels).length > 0 ? labelsText(work.labels) : undefined],
+      ["Team", work.team],
       ["WorkSet", work.workSet],
       ["Apply set", memberText(work.memberOf, work.pause !== undefined)],
       ["Depends on", dependenciesIn(work.spec).join(", ")],

@@ -43,6 +43,7 @@ export function describeWorkSet(workSet: WorkSet, commands: Commands): string {
   return joinSections(
     formatFields([
       ["Name", workSet.name],
+      ["Team", workSet.team],
       ["Selector", selectorText(workSet)],
       ["From", workSet.spec?.rendered?.descriptions.join("; ")],
       ["Apply set", memberText(workSet.memberOf, workSet.pause !== undefined)],

@@ -10,6 +10,7 @@ export interface Flags {
   showSecrets?: boolean;
   clusterSelector?: string;
   workset?: string;
+  team?: string;
   condition?: string[];
   error?: string[];
   resource?: string;

@@ -2,7 +2,7 @@ import type { Noun } from "./noun.js";
 
 const waiting = ["wait", "timeout"] as const;
 const listing = ["output", "selector", "watch"] as const;
-const queries = ["clusterSelector", "workset", "condition", "error", "resource", "manager"] as const;
+const queries = ["clusterSelector", "workset", "team", "condition", "error", "resource", "manager"] as const;
 
 /** Everything that can follow a verb. */
 export const nouns: readonly Noun[] = [
@@ -51,5 +51,10 @@ export const nouns: readonly Noun[] = [
     names: ["applyset", "applysets"],
     flags: { get: ["output"], describe: [], delete: ["ignoreNotFound"], approve: ["revision"] },
     load: async () => (await import("./applyset.js")).verbs,
+  },
+  {
+    names: ["team", "teams"],
+    flags: { get: ["output"], describe: [], delete: ["ignoreNotFound"] },
+    load: async () => (await import("./team.js")).verbs,
   },
 ];

@@ -54,6 +54,7 @@ export function workFilter(name: string | undefined, flags: Flags): WorkFilter {
     labelSelector: selectorFlag(flags.selector),
     clusterSelector: selectorFlag(flags.clusterSelector),
     workSet: flags.workset,
+    team: flags.team,
     conditions: split(flags.condition).map(parseCondition),
     errorTypes: split(flags.error).map(parseErrorType),
     resource: flags.resource === undefined ? undefined : parseResource(flags.resource),

@@ -21,7 +21,9 @@ export async function getWorks({ client, name, flags }: Call<string | undefined>
   const aboutObjects = Boolean(filter.resource || filter.manager);
   const queried =
     aboutObjects ||
-    [flags.selector, flags.clusterSelector, flags.workset, flags.condition, flags.error].some(Boolean);
+    [flags.selector, flags.clusterSelector, flags.workset, flags.team, flags.condition, flags.error].some(
+      Boolean,
+    );
   const withSpec = isDocumentFormat(output);
   if (name && cluster && !queried && !watch) {
     return printOne(workView, await client.get({ cluster, name }, { withSpec, showSecrets }), output);

@@ -60,7 +60,10 @@ function contentOf(request: ApplyRequest): Json {
   const ofSpec = (spec: WorkSpec | undefined): string =>
     spec ? specDigest({ ...spec, source: undefined }) : "";
   if (isCluster(request)) return toJson(ApplyClusterRequestSchema, { ...request, takeOver: false });
-  if (isWork(request)) return [request.labels, request.annotations, ofSpec(request.spec)];
+  if (isWork(request)) {
+    const team = request.spec?.team;
+    return [request.labels, request.annotations, ofSpec(request.spec), ...(team === undefined ? [] : [team])];
+  }
   const spec = request.spec && { ...request.spec, template: undefined };
   return [
     toJson(ApplyWorkSetRequestSchema, { ...request, spec, takeOver: false }),

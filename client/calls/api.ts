@@ -2,6 +2,7 @@ import { ApplySetService } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import { ClusterService } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { FleetService } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { RenderService } from "../../proto/gen/spokework/v1/render_pb.js";
+import { TeamService } from "../../proto/gen/spokework/v1/team_pb.js";
 import { WorkService } from "../../proto/gen/spokework/v1/work_pb.js";
 import type { Connection, Stub } from "../../shared/grpc/connect.js";
 
@@ -12,6 +13,7 @@ export interface Api {
   fleet: Stub<typeof FleetService>;
   render: Stub<typeof RenderService>;
   applySets: Stub<typeof ApplySetService>;
+  teams: Stub<typeof TeamService>;
 }
 
 export function createApi(connection: Connection): Api {
@@ -21,5 +23,6 @@ export function createApi(connection: Connection): Api {
     fleet: connection.stub(FleetService),
     render: connection.stub(RenderService),
     applySets: connection.stub(ApplySetService),
+    teams: connection.stub(TeamService),
   };
 }

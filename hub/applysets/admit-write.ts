@@ -2,6 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import { MembershipSchema, type MemberWrite } from "../../proto/gen/spokework/v1/membership_pb.js";
 import { SpokeworkError } from "../../shared/base/errors.js";
 import { type DocumentName, documentTitle, isToStore } from "../../shared/work/document-ref.js";
+import { mayInherit } from "../../shared/work/team-limits.js";
 import { type Admit, type Member, stateOf } from "../model/membership.js";
 import { type ApplySets, requireRun } from "./apply-sets.js";
 
@@ -28,14 +29,28 @@ export function checkOwner(
   );
 }
 
+/** The team of the apply set whose run the write is part of; "" for none. */
+export function teamOfRun({ records }: ApplySets, { member }: Pick<Write, "member">): string {
+  return (member && records.get(member.applySet)?.team) ?? "";
+}
+
 /** The rules of apply sets for one apply, whether it is direct or part of a run. */
 export function admitWrite(applySets: ApplySets, document: DocumentName, write: Write): Admit {
   const { epoch } = applySets.fleet.state.store;
-  return (member) => {
+  return (member, team = "") => {
+    const setTeam = teamOfRun(applySets, write);
+    if (setTeam && setTeam !== team) {
+      const why = `the apply set ${write.member?.applySet} holds only what belongs to team ${setTeam}`;
+      throw new SpokeworkError("FailedPrecondition", `${documentTitle(document)}: ${why}`);
+    }
     const takesOver = checkOwner(document, member, write.member?.applySet, write.takeOver);
     if (!write.member) {
       // The set must know of it, or its next run would take the document back and undo this apply.
-      const kept = member && !member.deleted ? { ...member.membership, takenOver: true } : undefined;
+      const stays =
+        member &&
+        !member.deleted &&
+        mayInherit(applySets.records.get(member.membership.applySet)?.team ?? "", team);
+      const kept = stays ? { ...member.membership, takenOver: true } : undefined;
       return { skip: false, takesOver, membership: () => kept };
     }
     if (write.validateOnly) return { skip: false, takesOver, membership: () => member?.membership };

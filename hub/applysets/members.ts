@@ -5,6 +5,7 @@ import type { Fleet } from "../fleet/controller/controller.js";
 import { workSetMember } from "../fleet/generations/member.js";
 import { workKey } from "../index/entries.js";
 import { type Member, withMembership } from "../model/membership.js";
+import { mayBeOn } from "../teams/record.js";
 import { workMember } from "../works/member.js";
 
 export interface NamedMember extends Member {
@@ -54,4 +55,9 @@ export async function updateMembership(
   if (kind === "Cluster") await state.clusters.update(name, step);
   else if (kind === "WorkSet") await workSets.update(name, step);
   else await state.works.update(workKey(cluster, name), step);
+}
+
+/** A team's apply set prunes nothing on a cluster that the team has lost. */
+export function isWithinTeam({ state }: Fleet, team: string, { cluster }: DocumentName): boolean {
+  return cluster === "" || mayBeOn(state, team, cluster);
 }

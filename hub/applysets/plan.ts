@@ -16,7 +16,7 @@ import { mayAdopt } from "../fleet/status/adoption.js";
 import { labelsOf } from "../index/entries.js";
 import { type Member, stateOf } from "../model/membership.js";
 import { checkOwner } from "./admit-write.js";
-import { findMember, membersOf, type NamedMember } from "./members.js";
+import { findMember, isWithinTeam, membersOf, type NamedMember } from "./members.js";
 import { mayShareCluster, reasonToHold } from "./prune-rules.js";
 import {
   hasRelease,
@@ -147,7 +147,11 @@ export async function planRun(fleet: Fleet, record: ApplySetRecord, input: Apply
   const members = membersOf(fleet, record.name);
   const isAbsent = ({ document }: NamedMember): boolean => !planned.has(documentTitle(document));
   const isPrunable = ({ document, pinned, deleted }: NamedMember): boolean =>
-    !deleted && document.kind !== "Cluster" && pinned !== "TakenOver" && pinned !== "Expired";
+    !deleted &&
+    document.kind !== "Cluster" &&
+    pinned !== "TakenOver" &&
+    pinned !== "Expired" &&
+    isWithinTeam(fleet, record.team, document);
   const absent = members.filter(isAbsent);
   const prunable = members.filter(isPrunable);
   const missing = input.prune ? withoutAdopted(fleet, prunable.filter(isAbsent), planned, relabelled) : [];

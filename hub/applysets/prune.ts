@@ -9,7 +9,7 @@ import type { CallContext } from "../model/call-context.js";
 import { deleteStep } from "../works/steps.js";
 import { writeWork } from "../works/write.js";
 import { type ApplySets, requireRun } from "./apply-sets.js";
-import { findMember } from "./members.js";
+import { findMember, isWithinTeam } from "./members.js";
 
 export interface Run {
   name: string;
@@ -49,11 +49,11 @@ function pruneMember(
     function step<Stored extends { membership?: Membership }>(
       deleted: () => Stored | undefined,
     ): Stored | undefined {
-      const { change } = requireRun(applySets, applySet, run);
+      const { change, team } = requireRun(applySets, applySet, run);
       const member = findMember(fleet, document);
       const isOurs =
         member?.membership.applySet === applySet && !member.deleted && !member.membership.takenOver;
-      const next = isOurs ? deleted() : undefined;
+      const next = isOurs && isWithinTeam(fleet, team, document) ? deleted() : undefined;
       pruned = next !== undefined;
       if (!next || !member) return undefined;
       begin(entry);

@@ -13,10 +13,10 @@ import { isHeld, type Plan } from "./plan.js";
 import { holdOf, isIdle } from "./steps.js";
 
 export function applySetView(fleet: Fleet, record: ApplySetRecord, withMembers = false): ApplySet {
-  const { name, createdAt, appliedAt, appliedBy, lastError } = record;
+  const { name, createdAt, appliedAt, appliedBy, lastError, team } = record;
   const members = membersOf(fleet, name).filter(({ deleted }) => !deleted);
   return create(ApplySetSchema, {
-    ...{ name, createdAt, appliedAt, appliedBy, lastError },
+    ...{ name, createdAt, appliedAt, appliedBy, lastError, team },
     uri: record.appliedUri,
     revision: record.appliedRevision,
     unfinishedRevision: record.unfinished ? record.revision : "",

@@ -70,6 +70,7 @@ export function afterHeartbeat(
       kubernetesVersion: cut(facts?.kubernetesVersion),
       agentVersion: cut(facts?.agentVersion),
       runsHooks: facts?.runsHooks,
+      enforcesTeams: facts?.enforcesTeams,
       stateError: cut(facts?.stateError),
       leader: cut(facts?.leader),
       kubernetesError: cut(facts?.kubernetesError),

@@ -21,10 +21,10 @@ export interface Previews {
 /** No caller waits longer, so a replica that previews for another gives up then. */
 const longestPreviewMs = 10 * 60_000;
 
-const cannotRedact = (cluster: string): SpokeworkError =>
+const tooOldFor = (caller: "a previewer" | "a team", cluster: string): SpokeworkError =>
   new SpokeworkError(
     "Unavailable",
-    `the agent of cluster ${cluster}, or the hub replica that serves it, is too old to answer a previewer`,
+    `the agent of cluster ${cluster}, or the hub replica that serves it, is too old to answer ${caller}`,
   );
 
 export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Array): Previews {
@@ -40,7 +40,11 @@ export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Arra
     if (!session) throw notConnected(cluster);
     // An older agent is not even asked: a wrong guess makes it send more requests, and so answer later.
     if (question.redacted && !session.redactsPreviews())
-      throw session.redactsPreviews() === undefined ? notConnected(cluster) : cannotRedact(cluster);
+      throw session.redactsPreviews() === undefined
+        ? notConnected(cluster)
+        : tooOldFor("a previewer", cluster);
+    if (question.team && !session.enforcesTeams())
+      throw session.enforcesTeams() === undefined ? notConnected(cluster) : tooOldFor("a team", cluster);
     const facts = state.presence.get(cluster)?.facts;
     if (!facts || facts.runsHooks || question.readsRelease) return session.preview(question, signal);
     // Such an agent would show hooks as ordinary objects, and will not be sent this spec.
@@ -48,19 +52,19 @@ export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Arra
     if (hooksOf(spec).length + spec.dependsOn.length === 0) return session.preview(question, signal);
     const value = { agentVersion: facts.agentVersion, neededVersion: hooksVersion };
     return create(PreviewSchema, {
-      error: resourceError(withheldCause.message, { case: "agentTooOld", value }),
+      error: resourceError(withheldCause("").message, { case: "agentTooOld", value }),
       redacted: question.redacted,
     });
   }
 
   async function answer(
-    { from, id, cluster, name, readsRelease, redacted }: PeerMessage,
+    { from, id, cluster, name, readsRelease, redacted, team }: PeerMessage,
     body: Uint8Array,
   ): Promise<void> {
     const header = create(PeerMessageSchema, { id, answer: true });
     const preview = await here(
       cluster,
-      { name, body, readsRelease, redacted },
+      { name, body, readsRelease, redacted, team },
       AbortSignal.timeout(longestPreviewMs),
     ).catch((error) => {
       header.failure = messageOf(error);
@@ -123,8 +127,9 @@ export function openPreviews(state: HubState, sessions: Sessions, key: Uint8Arra
   return {
     async preview(cluster, question, signal) {
       const preview = await ask(cluster, question, signal);
-      // During an upgrade of the hub, an older replica passes the question on without that flag.
-      if (question.redacted && !preview.redacted) throw cannotRedact(cluster);
+      // During an upgrade of the hub, an older replica passes the question on without those fields.
+      if (question.redacted && !preview.redacted) throw tooOldFor("a previewer", cluster);
+      if (question.team && preview.team !== question.team.name) throw tooOldFor("a team", cluster);
       return preview;
     },
   };

@@ -1,5 +1,6 @@
 import type { ClusterFacts } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import type { HeldPolicy } from "../../proto/gen/spokework/v1/store_pb.js";
+import type { TeamRecord } from "../../proto/gen/spokework/v1/team_pb.js";
 import { sleep } from "../../shared/base/backoff.js";
 import { messageOf } from "../../shared/base/errors.js";
 import type { Transfer } from "../../shared/delivery/chunks.js";
@@ -9,6 +10,7 @@ import type { Logger } from "../../shared/process/log.js";
 import { supersedes } from "../../shared/work/stamp.js";
 import { type WorkEntry, workKey } from "../index/entries.js";
 import type { HubState } from "../index/hub-state.js";
+import { limitsOf } from "../teams/record.js";
 import { deliveryMessage, pauseMessage, workMessage } from "./messages.js";
 import { heldAfter, type Pending, pendingFor } from "./pending.js";
 
@@ -28,6 +30,7 @@ export interface Publisher {
   expectedDigest(frames: number): string | undefined;
   workChanged(work: WorkEntry): void;
   policyChanged(): void;
+  teamChanged(name: string): void;
   /** Resolves once every delivery that is pending at the call has been put in a frame. */
   drained(): Promise<void>;
 }
@@ -57,6 +60,8 @@ export function createPublisher(
   const queue = new Set<string>();
   const inFlight = new Set<string>();
   const waiters = new Set<{ names: Set<string>; resolve(): void }>();
+  /** The teams that have works here, each with the record that this session has sent. */
+  const teams = new Map<string, TeamRecord | undefined>();
   let policy: Pick<HeldPolicy, "specStamp" | "pauseStamp" | "paused"> = { paused: false };
   let facts: ClusterFacts | undefined;
   let policySentIn = 0;
@@ -147,8 +152,20 @@ export function createPublisher(
     }
   }
 
+  /** It is urgent, so it arrives before the team's works. */
+  function sendTeam(name: string | undefined): void {
+    if (!name || !facts?.enforcesTeams) return;
+    const record = state.teams.get(name);
+    if (record && record !== teams.get(name))
+      void post(deliveryMessage({ case: "team", value: limitsOf(record) }), true);
+    teams.set(name, record);
+  }
+
   function enqueue(work: WorkEntry): void {
-    const { name, desired } = work;
+    const { name, desired, reported } = work;
+    sendTeam(desired?.team);
+    // The agent may still go by an earlier write, which named another team.
+    sendTeam(reported?.team);
     const before = held.get(name);
     if (pendingFor(work, before, epoch, facts) === "nothing") return;
     // A pause overtakes everything. A resume stays in the queue, so that the agent resumes with the newest
@@ -224,6 +241,9 @@ export function createPublisher(
     },
     workChanged,
     policyChanged: () => sendPolicy(false),
+    teamChanged(name) {
+      if (teams.has(name) && !signal.aborted) sendTeam(name);
+    },
     drained,
   };
 }

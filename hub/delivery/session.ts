@@ -1,6 +1,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { HeartbeatRequest, Receipt } from "../../proto/gen/spokework/v1/agent_pb.js";
+import type { TeamLimits } from "../../proto/gen/spokework/v1/head_pb.js";
 import type { Preview } from "../../proto/gen/spokework/v1/status_pb.js";
 import { hasCode, messageOf, SpokeworkError } from "../../shared/base/errors.js";
 import { createOutbox } from "../../shared/delivery/outbox.js";
@@ -40,6 +41,7 @@ export interface Session {
   leaseRenewedAt(): bigint;
   /** Undefined before the first heartbeat. */
   redactsPreviews(): boolean | undefined;
+  enforcesTeams(): boolean | undefined;
   preview(question: Question, signal: AbortSignal): Promise<Preview>;
   answerPreview(id: string, preview: Preview): void;
 }
@@ -51,6 +53,8 @@ export interface Question {
   readsRelease?: boolean;
   /** For a caller who may not see Secret values. */
   redacted?: boolean;
+  /** The limits that the agent must keep to. */
+  team?: TeamLimits;
 }
 
 export interface SessionDeps {
@@ -82,6 +86,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
   let previewBytes = 0;
   let leaseRenewedAt = 0n;
   let redactsPreviews: boolean | undefined;
+  let enforcesTeams: boolean | undefined;
   let listed = { digest: "", at: 0 };
 
   function tick(): void {
@@ -144,6 +149,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
     frames: outbox.frames,
     leaseRenewedAt: () => leaseRenewedAt,
     redactsPreviews: () => redactsPreviews,
+    enforcesTeams: () => enforcesTeams,
 
     async heartbeat(request) {
       const { held, heldDigest, frames } = request;
@@ -151,6 +157,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
       silence.refresh();
       leaseRenewedAt = request.leaseRenewedAt;
       redactsPreviews = request.redactsPreviews;
+      enforcesTeams = request.facts?.enforcesTeams ?? false;
       metrics.heartbeats.labels(held ? "list" : "digest").inc();
       publisher.onHeartbeat(request.policy, held?.works, frames, request.facts);
       // Asking again is throttled only after a requested list did not help. The first list was not requested.
@@ -167,7 +174,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
       return differs;
     },
 
-    async preview({ name, body, readsRelease, redacted }, cancelled) {
+    async preview({ name, body, readsRelease, redacted, team }, cancelled) {
       cancelled.throwIfAborted();
       if (previewBytes > maxPreviewBytes) {
         throw new SpokeworkError(
@@ -175,7 +182,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
           `too many previews wait for cluster ${cluster}: try again`,
         );
       }
-      const request = { id: randomUUID(), name, readsRelease, redacted };
+      const request = { id: randomUUID(), name, readsRelease, redacted, team };
       const outcome = await new Promise<Preview | Error>((settle) => {
         previews.set(request.id, settle);
         cancelled.addEventListener("abort", () => settle(cancelled.reason), { once: true });

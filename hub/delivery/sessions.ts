@@ -64,6 +64,9 @@ export function createSessions(deps: SessionDeps, liveness: Liveness, audit: Aud
       session?.end("another process claims the cluster");
     else session?.publisher.policyChanged();
   });
+  state.teams.onChange((name) => {
+    for (const session of sessions.values()) session.publisher.teamChanged(name);
+  });
   state.statuses.onChange((key, status) => {
     const session = sessions.get(key.slice(0, key.indexOf("/")));
     // An earlier session has overwritten a report, so the digests that this agent got at its start are out of

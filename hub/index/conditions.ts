@@ -31,7 +31,10 @@ function unknownCauseOf(
     ];
   }
   if (reportState !== "Pending") return undefined;
-  if (isWithheld(work, cluster.presence?.facts)) return [withheldCause.reason, withheldCause.message];
+  if (isWithheld(work, cluster.presence?.facts)) {
+    const { reason, message } = withheldCause(work.desired?.team);
+    return [reason, message];
+  }
   return [reportState, cluster.presence ? "waiting for the agent" : "no agent has joined this cluster yet"];
 }
 

@@ -3,7 +3,7 @@ import { isTrue } from "../../shared/work/condition.js";
 import { shownConditions } from "./conditions.js";
 import type { Category, ClusterEntry, StatusSummary, WorkEntry } from "./entries.js";
 import { bareConditions } from "./interning.js";
-import { hasFailed, isListed, isOutOfTouch, isReady, reportStateOf } from "./work-state.js";
+import { hasFailed, isListed, isOutOfTouch, isReady, reportStateOf, teamOf } from "./work-state.js";
 
 const summaries = new WeakMap<readonly Condition[], StatusSummary[]>();
 
@@ -39,14 +39,29 @@ export function statusSummaryOf(work: WorkEntry, epoch: bigint): StatusSummary |
   return work.summary;
 }
 
+function countSummaries(works: Iterable<WorkEntry>, epoch: bigint): Map<StatusSummary, number> {
+  const counts = new Map<StatusSummary, number>();
+  for (const work of works) {
+    const summary = statusSummaryOf(work, epoch);
+    if (summary) counts.set(summary, (counts.get(summary) ?? 0) + 1);
+  }
+  return counts;
+}
+
 /** How many of the cluster's works have each summary. The result is cached likewise. */
 export function summaryCountsOf(cluster: ClusterEntry, epoch: bigint): ReadonlyMap<StatusSummary, number> {
-  if (cluster.summaryCounts) return cluster.summaryCounts;
-  const summaryCounts = new Map<StatusSummary, number>();
-  for (const work of cluster.works.values()) {
-    const summary = statusSummaryOf(work, epoch);
-    if (summary) summaryCounts.set(summary, (summaryCounts.get(summary) ?? 0) + 1);
-  }
-  cluster.summaryCounts = summaryCounts;
-  return summaryCounts;
+  cluster.summaryCounts ??= countSummaries(cluster.works.values(), epoch);
+  return cluster.summaryCounts;
+}
+
+/** The same for one team's works. It is not cached. */
+export function teamSummaryCountsOf(
+  cluster: ClusterEntry,
+  team: string,
+  epoch: bigint,
+): ReadonlyMap<StatusSummary, number> {
+  return countSummaries(
+    [...cluster.works.values()].filter((work) => teamOf(work) === team),
+    epoch,
+  );
 }

@@ -37,19 +37,28 @@ export function isOutOfTouch({ presence }: ClusterEntry): boolean {
   return Boolean(presence?.outOfTouch || presence?.facts?.kubernetesError);
 }
 
-/** Whether the hub holds the generation back, because the agent would run its uninstall Job at once, or not wait. */
-export function isWithheld({ desired }: WorkEntry, facts: ClusterFacts | undefined): boolean {
-  if (!desired || desired.deleting || !facts || facts.runsHooks) return false;
+/**
+ * Whether the hub holds the write back, because the agent would ignore its team's limits, run its uninstall Job at
+ * once, or not wait.
+ */
+export function isWithheld({ desired, reported }: WorkEntry, facts: ClusterFacts | undefined): boolean {
+  if (!desired || !facts) return false;
+  // The deletion of a work that the agent has never held touches nothing, and must be able to finish.
+  if (desired.team && !facts.enforcesTeams) return !desired.deleting || reported?.gone === false;
+  if (desired.deleting || facts.runsHooks) return false;
   return desired.hasHooks || desired.dependsOn.length > 0;
 }
 
-/** The first version whose agent knows hooks and dependencies. */
+/** The first version whose agent knows hooks, dependencies and teams. */
 export const hooksVersion = "0.2.0";
 
-export const withheldCause = {
-  reason: "AgentTooOld",
-  message: `this generation has hooks or dependencies, so the agent gets it once it is upgraded to ${hooksVersion} or later`,
-};
+export function withheldCause(team: string | undefined): { reason: string; message: string } {
+  const cause = team ? "the work belongs to a team" : "this generation has hooks or dependencies";
+  return {
+    reason: "AgentTooOld",
+    message: `${cause}, so the agent gets it once it is upgraded to ${hooksVersion} or later`,
+  };
+}
 
 export function ownerOf({ desired, reported }: WorkEntry): string {
   return (desired?.specStamp ? desired.workSet : reported?.workSet) ?? "";
@@ -101,4 +110,14 @@ export function hasAdopted({ desired }: WorkEntry, held: Stamp | undefined): boo
 /** The team of a work, or "" for none. For a work that the hub has lost, the agent says which. */
 export function teamOf({ desired, reported }: Pick<WorkEntry, "desired" | "reported">): string {
   return (desired?.specStamp ? desired : reported)?.team ?? "";
+}
+
+/** The same, or undefined if the name is free. A work that its TTL removed keeps its name, and may run again. */
+export function presentTeamOf(work: WorkEntry | undefined, epoch: bigint): string | undefined {
+  return work && (isListed(work, epoch) || work.desired?.expired) ? teamOf(work) : undefined;
+}
+
+/** Whether the cluster has a work of this name that the team may neither see nor take over. */
+export function isOutsideTeam(cluster: ClusterEntry, name: string, team: string, epoch: bigint): boolean {
+  return team !== "" && (presentTeamOf(cluster.works.get(name), epoch) ?? team) !== team;
 }

@@ -1,6 +1,7 @@
 import type { DescService } from "@bufbuild/protobuf";
 import type { Claims } from "../../proto/gen/spokework/v1/identity_pb.js";
 import type { Handlers } from "../../shared/grpc/serve.js";
+import { mayInherit } from "../../shared/work/team-limits.js";
 import type { Role } from "./claims.js";
 
 /** The caller, as its certificate identifies it. Nothing here comes from the request. */
@@ -30,8 +31,7 @@ export function teamOfCaller({ claims }: Caller): string {
 
 /** Whether the caller may learn of something that belongs to this team, or with "" to none. */
 export function maySeeTeam(caller: Caller, team: string): boolean {
-  const own = teamOfCaller(caller);
-  return own === "" || own === team;
+  return mayInherit(teamOfCaller(caller), team);
 }
 
 export interface CallContext {
@@ -42,6 +42,11 @@ export interface CallContext {
   signal: AbortSignal;
   /** Checks the cluster's current labels. Every list and watch across clusters must filter with it. */
   mayAccess(cluster: string): boolean;
+  /**
+   * Only for a member of a team. Throws if something that the request names is no longer the team's to use. A write to
+   * it must call this inside its compare-and-swap.
+   */
+  recheckTeam?: () => void;
 
   /** Begins the call's audit entry. Only ApplyWork and ApplyWorkSet must call it, once they know that they will write. */
   willWrite?: () => void;

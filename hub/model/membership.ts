@@ -29,8 +29,8 @@ export interface Admission {
   membership(generation: number): Membership | undefined;
 }
 
-/** Throws if the apply is refused. Call it inside the record's compare-and-swap. */
-export type Admit = (member: Member | undefined) => Admission;
+/** Throws if the apply is refused. Call it inside the record's compare-and-swap, with the team after the apply. */
+export type Admit = (member: Member | undefined, team?: string) => Admission;
 
 /** Returns the same record if it has that membership already. */
 export function withMembership<Stored extends { membership?: Membership }>(

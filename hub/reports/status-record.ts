@@ -48,7 +48,7 @@ export function dateConditions(status: WorkStatus, before: WorkStatus | undefine
 
 /** The record of a report, but for its details, digest and session. */
 export function statusRecordOf(report: WorkReport): StatusRecord {
-  const { uid, specStamp, pauseStamp, gone, workSet, status = create(WorkStatusSchema) } = report;
+  const { uid, specStamp, pauseStamp, gone, workSet, team, status = create(WorkStatusSchema) } = report;
   const objects = status.resourceStatus?.manifests ?? [];
   const errors = [status.error, ...objects.map(({ error }) => error)].filter((error) => error !== undefined);
   const facts = objects.map((each) => [
@@ -66,6 +66,7 @@ export function statusRecordOf(report: WorkReport): StatusRecord {
     pauseStamp,
     gone,
     workSet,
+    team,
     status: { ...status, conditions, resourceStatus: undefined },
     errorTypes: [...new Set(errors.map(errorType))],
     managers: [...new Set(errors.flatMap(managersOf))],

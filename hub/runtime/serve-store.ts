@@ -14,6 +14,7 @@ import { fleetService } from "../api/services/fleet-service.js";
 import { identityService } from "../api/services/identity-service.js";
 import { joinService } from "../api/services/join-service.js";
 import { renderService } from "../api/services/render-service.js";
+import { teamService } from "../api/services/team-service.js";
 import { workService } from "../api/services/work-service.js";
 import { openApplySets } from "../applysets/apply-sets.js";
 import { createAudit } from "../audit/audit-log.js";
@@ -87,6 +88,7 @@ export async function serveStore(
   );
   addStateMetrics(registry, state, sessions);
 
+  const applySets = openApplySets(fleet, audit);
   const deps = {
     ...delivery,
     options,
@@ -98,7 +100,7 @@ export async function serveStore(
     previews,
     holds,
     fleet,
-    applySets: openApplySets(fleet, audit),
+    applySets,
     natsAccess,
   };
   const services = [
@@ -107,11 +109,12 @@ export async function serveStore(
     fleetService,
     renderService,
     applySetService,
+    teamService,
     agentService,
     joinService,
     identityService,
     adminService,
   ].map((make) => make(deps));
 
-  return startServer({ options, keys, audit, identity, metrics, log, ready, state, services });
+  return startServer({ options, keys, audit, identity, metrics, log, ready, state, applySets, services });
 }

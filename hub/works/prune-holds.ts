@@ -1,7 +1,7 @@
 import { create, toBinary } from "@bufbuild/protobuf";
 import { PruneHoldRecordSchema } from "../../proto/gen/spokework/v1/fleet_store_pb.js";
 import type { HoldPruningRequest } from "../../proto/gen/spokework/v1/work_pb.js";
-import type { CallContext } from "../model/call-context.js";
+import { type CallContext, teamOfCaller } from "../model/call-context.js";
 import type { Store } from "../store/store.js";
 
 /**
@@ -11,7 +11,8 @@ import type { Store } from "../store/store.js";
 export interface PruneHolds {
   /** Sets, renews or releases a hold. */
   set(request: HoldPruningRequest, context: CallContext): Promise<void>;
-  covers(cluster: string): boolean;
+  /** For a work of this team. */
+  covers(cluster: string, team: string): boolean;
 }
 
 /** A hold whose caller has gone ends after this long. */
@@ -22,8 +23,12 @@ export function openPruneHolds(store: Store): PruneHolds {
   const isOver = ({ until }: { until: bigint }): boolean => until <= Date.now();
 
   return {
-    async set({ id, clusters, allClusters, release }, { caller, mayAccess }) {
+    async set({ id: given, clusters, allClusters, release }, { caller, mayAccess }) {
+      const team = teamOfCaller(caller);
+      // So that a member cannot replace or release anyone else's hold.
+      const id = team ? `${team}/${given}` : given;
       const hold = create(PruneHoldRecordSchema, {
+        team,
         clusters: clusters.filter((cluster) => mayAccess(cluster)),
         allClusters: allClusters && !caller.claims?.clusters,
         until: BigInt(Date.now() + holdMs),
@@ -36,7 +41,14 @@ export function openPruneHolds(store: Store): PruneHolds {
         if (other && isOver(other)) await holds.update(key, (now) => (now && isOver(now) ? null : undefined));
       }
     },
-    covers: (cluster) =>
-      holds.values().some((hold) => !isOver(hold) && (hold.allClusters || hold.clusters.includes(cluster))),
+    covers: (cluster, team) =>
+      holds
+        .values()
+        .some(
+          (hold) =>
+            !isOver(hold) &&
+            (!hold.team || hold.team === team) &&
+            (hold.allClusters || hold.clusters.includes(cluster)),
+        ),
   };
 }

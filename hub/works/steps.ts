@@ -34,6 +34,8 @@ export interface Applied {
   annotations?: Record<string, string>;
   signature?: Signature;
   workSet?: string;
+  /** Absent keeps what is there. */
+  team?: string;
   /** Makes a new generation even of the same content. */
   rollbackOf?: number;
   /** It takes this cluster back to an earlier generation, so only rollback hooks run. */
@@ -59,7 +61,9 @@ function baseHead(input: StepInput): WorkHead {
     const pauseStamp = (lifted || record?.head)?.pauseStamp;
     return create(WorkHeadSchema, { name, uid: randomUUID(), createdAt, pauseStamp });
   }
-  const head = record?.head ?? create(WorkHeadSchema, { name, createdAt, workSet: reported?.workSet });
+  const head =
+    record?.head ??
+    create(WorkHeadSchema, { name, createdAt, workSet: reported?.workSet, team: reported?.team });
   if (!reported || !agentIsAhead(input)) return head;
   const generation = Math.max(head.generation, reported.status?.observedGeneration ?? 0);
   return { ...head, generation, uid: reported.gone ? randomUUID() : reported.uid };
@@ -86,7 +90,7 @@ export function applyStep(input: StepInput, applied: Applied): WorkRecord | unde
   const { content, signature, workSet = "", rollbackOf } = applied;
   const base = withHead(input, baseHead(input));
   const head = base.head as WorkHead;
-  const { labels = base.labels, annotations = base.annotations } = applied;
+  const { labels = base.labels, annotations = base.annotations, team = head.team } = applied;
 
   const history = listed ? historyOf(record, reported) : [];
   const last = head.tombstone || rollbackOf || agentIsAhead(input) ? undefined : history.at(-1);
@@ -97,7 +101,8 @@ export function applyStep(input: StepInput, applied: Applied): WorkRecord | unde
     refused && signature && head.signature
       ? equals(SignatureSchema, signature, head.signature)
       : isDeepStrictEqual(signer(signature), signer(head.signature));
-  if (previous && sameSignature && head.specStamp?.epoch === epoch && head.workSet === workSet) {
+  const sameOwners = head.workSet === workSet && head.team === team;
+  if (previous && sameSignature && sameOwners && head.specStamp?.epoch === epoch) {
     const unchanged = isDeepStrictEqual([labels, annotations], [base.labels, base.annotations]);
     const sourced = withSource(previous, applied.source ?? content.source);
     if (sourced === previous && variantsDigest === previous.variantsDigest)
@@ -142,6 +147,7 @@ export function applyStep(input: StepInput, applied: Applied): WorkRecord | unde
       specStamp,
       signature,
       workSet,
+      team,
       rollback: previous ? head.rollback : applied.goesBack === true,
       replacesFailure: previous
         ? head.replacesFailure

@@ -9,7 +9,7 @@ import { requireCluster } from "../clusters/register.js";
 import { shownConditions } from "../index/conditions.js";
 import { type WorkEntry, workKey } from "../index/entries.js";
 import type { HubState } from "../index/hub-state.js";
-import { isListed, isOutOfTouch, ownerOf, reportStateOf } from "../index/work-state.js";
+import { isListed, isOutOfTouch, ownerOf, reportStateOf, teamOf } from "../index/work-state.js";
 import { memberOf } from "../model/membership.js";
 import { readDetails } from "../reports/details.js";
 import { workMember } from "./member.js";
@@ -34,7 +34,9 @@ export function workSummary(state: HubState, work: WorkEntry): Work {
   const reportState = reportStateOf(work, epoch);
   const outOfTouch = isOutOfTouch(work.cluster);
   const lastSeen = outOfTouch ? work.cluster.presence?.lastSeen : undefined;
-  const fromAgent = reported?.status ?? create(WorkStatusSchema);
+  // The last report of a deleted namesake may name another team's objects.
+  const ofNamesake = reported?.gone && head?.team && reported.uid !== head.uid;
+  const fromAgent = (ofNamesake ? undefined : reported?.status) ?? create(WorkStatusSchema);
   const generation = head?.specStamp ? head.generation : fromAgent.observedGeneration;
 
   // The hub's own conditions date from their cause, so that every replica shows the same.
@@ -62,6 +64,7 @@ export function workSummary(state: HubState, work: WorkEntry): Work {
     tombstone: head?.tombstone,
     sync: head?.sync,
     workSet: ownerOf(work),
+    team: teamOf(work),
     memberOf: memberOf(workMember(record)),
     unclaimed: reportState === "Unclaimed",
     source: record?.source,

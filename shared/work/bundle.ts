@@ -13,7 +13,7 @@ const inlineBytes = 64 * 1024;
 
 /** The content digest of a normalised spec. It does not depend on how protobuf or gzip encode the spec. */
 export function specDigest(spec: WorkSpec): string {
-  const options = toJson(WorkSpecSchema, { ...spec, workload: undefined });
+  const options = toJson(WorkSpecSchema, { ...spec, workload: undefined, team: undefined });
   const hash = createHash("sha256").update(canonicalJson(options));
   for (const manifest of spec.workload?.manifests ?? [])
     hash.update(`\n${manifest.length}:`).update(manifest);
@@ -22,7 +22,7 @@ export function specDigest(spec: WorkSpec): string {
 
 /** Encodes a spec as a bundle, the gzipped form in which it is stored and delivered. */
 export async function packBundle(spec: WorkSpec): Promise<Uint8Array> {
-  const bytes = toBinary(WorkSpecSchema, spec);
+  const bytes = toBinary(WorkSpecSchema, { ...spec, team: undefined });
   return bytes.length < inlineBytes ? gzipSync(bytes) : promisify(gzip)(bytes);
 }
 

@@ -29,8 +29,13 @@ export function dependencyPath(
 }
 
 /** Throws if the work depends on itself, directly or through others. */
-export function refuseCycle(work: string, cluster: string, dependenciesOf: DependenciesOf): void {
-  const path = dependencyPath(work, work, dependenciesOf);
+export function refuseCycle(
+  work: string,
+  cluster: string,
+  dependenciesOf: DependenciesOf,
+  shownAs: (work: string) => string = String,
+): void {
+  const path = dependencyPath(work, work, dependenciesOf)?.map((each) => shownAs(each));
   if (!path) return;
   throw badInput(`dependsOn makes a cycle${cluster && ` on cluster ${cluster}`}: ${path.join(" -> ")}`);
 }

@@ -13,7 +13,7 @@ import { limits, pastLimit } from "../work/limits.js";
 import { validateSelector } from "../work/selector.js";
 import { withoutCredentials } from "../work/source-uri.js";
 import { createRenderer, type Renderer, templateOf, varies } from "./render.js";
-import { parseUntrusted, specOf, templateDocument } from "./template.js";
+import { parseUntrusted, specOf, templateDocument, templateNamesTeam } from "./template.js";
 
 const maxOverrides = 256;
 const maxStages = 64;
@@ -25,6 +25,7 @@ const maxStages = 64;
 export async function normalizeWorkSetSpec(spec: WorkSetSpec): Promise<WorkSetSpec> {
   await validateMessage(WorkSetSpecSchema, spec, { path: "spec", refuseUnknown: true });
   checkSelectors(spec);
+  if (spec.template?.team !== undefined) throw badInput(templateNamesTeam);
   if (spec.rollout) checkRollout(spec.rollout);
   if (!varies(spec)) return { ...spec, template: await normalizeSpec(templateOf(spec)) };
 

@@ -53,8 +53,11 @@ export function manifestsOf(document: Json): Json[] {
   return listAt(document, "workload", "manifests");
 }
 
+export const templateNamesTeam = "a template cannot name a team: set spec.team on the WorkSet";
+
 export function specOf(document: JsonObject): WorkSpec {
   const { workload: _workload, ...options } = document;
+  if ("team" in options) throw badInput(templateNamesTeam);
   const manifests = manifestsOf(document).map((manifest) => encodeJson(manifest));
   try {
     const spec = fromJson(WorkSpecSchema, options as JsonValue);

@@ -3,6 +3,7 @@ import { ClusterSpecSchema } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { WorkSetSpecSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { Format } from "../../proto/gen/spokework/v1/rule_pb.js";
 import { WorkloadSchema, WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
+import { TeamSpecSchema } from "../../proto/gen/spokework/v1/team_pb.js";
 import { durationPattern } from "../../shared/base/duration.js";
 import type { JsonObject } from "../../shared/base/json.js";
 import { optionValues } from "../../shared/validation/option-annotations.js";
@@ -17,6 +18,7 @@ const specs: Record<Kind, DescMessage> = {
   ManifestWork: WorkSpecSchema,
   Cluster: ClusterSpecSchema,
   WorkSet: WorkSetSpecSchema,
+  Team: TeamSpecSchema,
 };
 
 const text = { type: "string" };
@@ -49,6 +51,8 @@ function valueSchema(field: DescField): JsonObject {
   if (field.scalar === ScalarType.BOOL) return { type: "boolean" };
   if (field.scalar === ScalarType.STRING) {
     if (rule.in.length > 0) return { ...text, enum: rule.in };
+    // Where an empty string is not the same as none, it may be written.
+    if (field.proto.proto3Optional) return { anyOf: [{ const: "" }, { ...text, ...formats[rule.format] }] };
     return { ...text, ...(rule.required && { minLength: 1 }), ...formats[rule.format] };
   }
   const [least, maximum] = integerRange(field);
@@ -107,7 +111,7 @@ function documentSchema(kind: Kind): JsonObject {
     {
       apiVersion: { enum: kind === "ManifestWork" ? [apiVersion, ocmApiVersion] : [apiVersion] },
       kind: { const: kind },
-      metadata: closed(metadata, kind === "Cluster" ? ["name"] : []),
+      metadata: closed(metadata, kind === "Cluster" || kind === "Team" ? ["name"] : []),
       spec: reference(specs[kind].name),
       status: {},
     },

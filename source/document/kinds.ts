@@ -9,7 +9,7 @@ import { expectObject, expectString, refuseUnknownFields, stringMap } from "./me
 export const apiVersion = "spokework.dev/v1";
 export const ocmApiVersion = "work.open-cluster-management.io/v1";
 
-export const kinds = ["ManifestWork", "Cluster", "WorkSet"] as const;
+export const kinds = ["ManifestWork", "Cluster", "WorkSet", "Team"] as const;
 export type Kind = (typeof kinds)[number];
 
 /** The metadata that each kind takes. */
@@ -17,6 +17,7 @@ export const metadataFields: Record<Kind, readonly string[]> = {
   ManifestWork: ["name", "namespace", "labels", "annotations"],
   Cluster: ["name", "labels"],
   WorkSet: ["name", "labels", "annotations"],
+  Team: ["name"],
 };
 
 /** What a hub, ours or OCM's, adds to the metadata. It is passed over, so that `get -o yaml` can be applied. */

@@ -12,6 +12,11 @@ import {
   WorkSetSpecSchema,
 } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
+import {
+  type ApplyTeamRequest,
+  ApplyTeamRequestSchema,
+  TeamSpecSchema,
+} from "../../proto/gen/spokework/v1/team_pb.js";
 import { type ApplyWorkRequest, ApplyWorkRequestSchema } from "../../proto/gen/spokework/v1/work_pb.js";
 import { at, badInput, messageOf, placed } from "../../shared/base/errors.js";
 import {
@@ -26,6 +31,7 @@ import {
 import { quote } from "../../shared/base/suggest.js";
 import { normalizeSpec } from "../../shared/validation/normalize-spec.js";
 import { validateMessage } from "../../shared/validation/proto-options.js";
+import { checkTeamSpec } from "../../shared/validation/team-spec.js";
 import { normalizeWorkSetSpec } from "../../shared/workset/normalize.js";
 import { type Document, withoutLists } from "../manifest/lists.js";
 import { addPlannedDependencies, refuseCyclesWithin } from "./dependency-cycles.js";
@@ -40,6 +46,7 @@ export type { DocumentFlags };
 
 export interface Requests {
   clusters: ApplyClusterRequest[];
+  teams: ApplyTeamRequest[];
   works: ApplyWorkRequest[];
   workSets: ApplyWorkSetRequest[];
   /** The works and WorkSets that have `workload.from`. They are complete and normalised only once it is rendered. */
@@ -60,7 +67,14 @@ export async function toRequests(
     else plain.push(document);
   }
 
-  const requests: Requests = { clusters: [], works: [], workSets: [], unrendered: new Map(), warnings: [] };
+  const requests: Requests = {
+    clusters: [],
+    teams: [],
+    works: [],
+    workSets: [],
+    unrendered: new Map(),
+    warnings: [],
+  };
   const earlier = new Map<string, { request: unknown; place: string; sources: string }>();
   /** False for a copy of an earlier request. */
   function add<Schema extends DescMessage>(
@@ -112,6 +126,9 @@ export async function toRequests(
     } else if (kind === "Cluster") {
       const request = await within(place, clusterRequest(metadata, document));
       add(requests.clusters, ApplyClusterRequestSchema, request, `the Cluster ${quote(request.name)}`, place);
+    } else if (kind === "Team") {
+      const request = await within(place, teamRequest(metadata, document));
+      add(requests.teams, ApplyTeamRequestSchema, request, `the Team ${quote(request.name)}`, place);
     } else {
       const spec = at(place, () => readWorkSetSpec(value));
       const written = Object(valueAt(value, "spec", "template"));
@@ -195,6 +212,16 @@ async function clusterRequest({ name, labels }: Metadata, { value }: Document): 
   return request;
 }
 
+async function teamRequest({ name }: Metadata, { value }: Document): Promise<ApplyTeamRequest> {
+  const request = create(ApplyTeamRequestSchema, {
+    name,
+    spec: messageFromDocument(TeamSpecSchema, value.spec, "spec"),
+  });
+  await validateMessage(ApplyTeamRequestSchema, request);
+  checkTeamSpec(request.spec);
+  return request;
+}
+
 function readWorkSetSpec(document: JsonObject): WorkSetSpec {
   const template = valueAt(document, "spec", "template");
   const workload = valueAt(template, "workload");
@@ -240,7 +267,7 @@ async function workSetRequest(
  * Refuses flags that would have no effect. Above all, `--cluster` must not be ignored while a WorkSet rolls
  * out to every cluster.
  */
-function refuseIdleFlags({ works, workSets, clusters }: Requests, flags: DocumentFlags): void {
+function refuseIdleFlags({ works, workSets, clusters, teams }: Requests, flags: DocumentFlags): void {
   const [workSet] = workSets;
   if (flags.cluster && workSet) {
     throw badInput(
@@ -252,11 +279,15 @@ function refuseIdleFlags({ works, workSets, clusters }: Requests, flags: Documen
     agreed("the Cluster's name", name, "--cluster", flags.cluster);
     agreed("the Cluster's name", name, "--name", flags.name);
   }
+  for (const { name } of teams) agreed("the Team's name", name, "--name", flags.name);
   const forWorks = [
+    clusters.length === 0 && flags.cluster,
     flags.namespace,
     ...Object.keys(flags.labels ?? {}),
     ...Object.values({ ...flags.spec, ...flags.source }),
   ];
   if (forWorks.some(Boolean))
-    throw badInput("the flags for a work have no effect: the input has only Cluster documents");
+    throw badInput(
+      `the flags for a work have no effect: the input has only ${teams.length > 0 ? "Cluster and Team" : "Cluster"} documents`,
+    );
 }

@@ -21,6 +21,7 @@ import {
   ResourceErrorSchema,
   WorkStatusSchema,
 } from "../../proto/gen/spokework/v1/status_pb.js";
+import { type Team, TeamSpecSchema, TeamStatusSchema } from "../../proto/gen/spokework/v1/team_pb.js";
 import type { Work } from "../../proto/gen/spokework/v1/work_pb.js";
 import { exactInteger, type Json, type JsonObject } from "../../shared/base/json.js";
 import { errorType } from "../../shared/work/resource-error.js";
@@ -77,7 +78,7 @@ interface Stored {
   cluster?: string;
   uid?: string;
   generation?: number;
-  labels: Record<string, string>;
+  labels?: Record<string, string>;
   annotations?: Record<string, string>;
   createdAt?: Timestamp;
   pause?: Pause;
@@ -116,9 +117,11 @@ function documentOf(
 }
 
 export function workDocument(work: Work): JsonObject {
-  const spec = work.spec
-    ? specDocument(work.spec)
-    : work.source && { source: messageDocument(SourceSchema, work.source) };
+  const outline = present({
+    source: work.source && messageDocument(SourceSchema, work.source),
+    team: work.team,
+  });
+  const spec = work.spec ? specDocument(work.spec) : work.source || work.team ? outline : undefined;
   return documentOf("ManifestWork", work, spec, {
     observedGeneration: 0,
     conditions: [],
@@ -136,4 +139,9 @@ export function clusterDocument(cluster: Cluster): JsonObject {
 export function workSetDocument(workSet: WorkSet): JsonObject {
   const spec = workSet.spec && messageDocument(WorkSetSpecSchema, workSet.spec);
   return documentOf("WorkSet", workSet, spec, statusDocument(WorkSetStatusSchema, workSet.status));
+}
+
+export function teamDocument(team: Team): JsonObject {
+  const spec = team.spec && messageDocument(TeamSpecSchema, team.spec);
+  return documentOf("Team", team, spec, statusDocument(TeamStatusSchema, team.status));
 }

@@ -21,13 +21,13 @@ export async function newOperator(
   hub: HubReplicas,
   name: string,
   role: string,
-  { selector, ttl }: { selector?: string; ttl?: string } = {},
+  { selector, team, ttl }: { selector?: string; team?: string; ttl?: string } = {},
 ): Promise<Operator> {
   const key = generateKey();
   const clusters = selector ? parseSelector(selector) : undefined;
   const { certificate, credential } = await hub
     .stub(IdentityService)
-    .createCredential({ name, role, clusters, ttl, publicKey: publicKeyOf(key) });
+    .createCredential({ name, role, clusters, team, ttl, publicKey: publicKeyOf(key) });
   return { ...hub.endpoint, cert: certificate, key, id: credential!.claims!.id };
 }
 

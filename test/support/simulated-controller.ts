@@ -1,6 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import type { DeliveredWork, LocalCluster, Reporter } from "../../agent/link/local-cluster.js";
-import { ClusterPolicySchema, type WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
+import { ClusterPolicySchema, type TeamLimits, type WorkHead } from "../../proto/gen/spokework/v1/head_pb.js";
 import { HeldWorkSchema, WorkReportSchema } from "../../proto/gen/spokework/v1/report_pb.js";
 import {
   PreviewSchema,
@@ -23,6 +23,8 @@ export interface SimulatedWork {
 /** A cluster in memory, where every object is applied and ready as soon as it arrives. */
 export interface SimulatedController extends LocalCluster {
   works: Map<string, SimulatedWork>;
+  /** As they were delivered. */
+  teams: TeamLimits[];
   /** Changes a healthy status before it is reported. */
   adjust?: (status: WorkStatus, work: SimulatedWork) => void;
   /** Sees each delivery before it is taken in. */
@@ -73,15 +75,16 @@ export function simulatedController(): SimulatedController {
     const memory = {
       objects: manifests.map(({ resourceMeta, uid }) => ({ resourceMeta, uid, owned: true })),
     };
-    const { uid, specStamp, pauseStamp, workSet } = head;
+    const { uid, specStamp, pauseStamp, workSet, team } = head;
     const outcome = work.gone ? { gone: true } : { status, memory };
     controller.reporter?.report(
-      create(WorkReportSchema, { name, uid, specStamp, pauseStamp, workSet, ...outcome }),
+      create(WorkReportSchema, { name, uid, specStamp, pauseStamp, workSet, team, ...outcome }),
     );
   }
 
   const controller: SimulatedController = {
     works,
+    teams: [],
     report,
     heldWorks: () =>
       Array.from(works.values(), ({ head: { name, specStamp, pauseStamp, sync, digest, workSet }, gone }) =>
@@ -133,6 +136,7 @@ export function simulatedController(): SimulatedController {
       controller.reporter?.heartbeatNow();
     },
 
+    receiveTeam: (team) => void controller.teams.push(team),
     readRelease: async () => [],
     preview: async (_name, bundle) =>
       create(PreviewSchema, {

@@ -5,11 +5,13 @@ import { ownCondition } from "../../health/ready-condition.js";
 import { isNamespace } from "../../kube/address.js";
 import { fieldsDigest, type LiveObject, wholeObject } from "../../live/live-object.js";
 import type { Item } from "../../model/item.js";
+import { isTeamRefusal } from "../../model/team-refusal.js";
 import type { LeftBehindReason } from "../../state/inventory.js";
 import { firstMatch, type Next, type PlanInput, type Rule, step, waitingBriefly } from "../decision.js";
 import { isOrphaned, wasOrphaned } from "../ownership/orphaning.js";
 import { isOwned, isShared } from "../ownership/owner.js";
 import { hasChangedUid, uidChangedCause } from "../ownership/uid-changed.js";
+import { holdOfObject } from "../pause-and-windows.js";
 import { tryRead, tryWrite } from "../retry.js";
 import { agentObjectRule } from "./agent-objects.js";
 
@@ -108,12 +110,19 @@ const reasonsNotToDelete: readonly Rule<Dropped>[] = [
   neededByAgent,
 ];
 
+/** The team may not even read the object, so it is only forgotten. That waits until the hub has sent all it has. */
+function leaveOutsideTeam(item: Item, { hold, mayPrune }: PlanInput): Next {
+  const message = "it is outside the team's limits, so it stays on the cluster";
+  return holdOfObject(item, hold) ?? (mayPrune ? step("forget") : { ...waitingBriefly, message });
+}
+
 /** A dropped object is deleted, unless a rule says otherwise. The first rule that does decides. */
 export function decidePrune(item: Item, entry: InventoryEntry, input: PlanInput): Next {
   const { live, fault } = item;
   const { now } = input;
   if ((fault ?? item.failedRead?.error)?.cause.case === "kindNotServed")
     return tryRead(item, now, "relocate");
+  if (isTeamRefusal(fault)) return leaveOutsideTeam(item, input);
   if (fault) return { is: "failed", error: fault };
   if (live === undefined) return tryRead(item, now);
   if (live === null) return step("forget");
@@ -124,7 +133,8 @@ export function decidePrune(item: Item, entry: InventoryEntry, input: PlanInput)
 export function whyItStays(item: Item, input: PlanInput): "Orphaned" | LeftBehindReason | undefined {
   const { live, entry } = item;
   if (!entry?.uid) return undefined;
-  if (!live) return wasOrphaned(item, input) ? "Orphaned" : undefined;
+  if (!live && wasOrphaned(item, input)) return "Orphaned";
+  if (!live) return isTeamRefusal(item.fault) ? "OutsideTeam" : undefined;
   if (isOrphaned(item, live, input)) return "Orphaned";
   if (isShared(item, live)) return undefined;
   if (hasChangedUid(item)) return "UidChanged";

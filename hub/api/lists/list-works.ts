@@ -29,10 +29,11 @@ function weightOf({ status, annotations }: Work, stored: number): number {
 export async function listWorks(
   state: HubState,
   request: ListWorksRequest,
-  { mayAccess, signal }: Pick<CallContext, "mayAccess" | "signal">,
+  context: CallContext,
 ): Promise<ListWorksResponse> {
   const { store, index } = state;
-  const matcher = createMatcher(state, request.filter ?? create(WorkFilterSchema), mayAccess);
+  const { signal } = context;
+  const matcher = createMatcher(state, request.filter ?? create(WorkFilterSchema), context);
   const [afterCluster = "", afterName = "", firstToken] = readPageToken(request.pageToken);
   await store.catchUp();
   const page = create(ListWorksResponseSchema, {

@@ -8,6 +8,7 @@ import {
 import { sleep } from "../../../shared/base/backoff.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
 import type { Fleet } from "../../fleet/controller/controller.js";
+import { type CallContext, maySeeTeam } from "../../model/call-context.js";
 import { createBacklog } from "./backlog.js";
 
 type Event = MessageInitShape<typeof WatchWorkSetsResponseSchema>;
@@ -18,14 +19,16 @@ const intervalMs = 10;
 export async function* watchWorkSets(
   fleet: Fleet,
   { name: only, labelSelector }: WatchWorkSetsRequest,
-  signal: AbortSignal,
+  { caller, signal }: CallContext,
 ): AsyncIterable<Event> {
   await fleet.state.store.catchUp();
   const shown = new Map<string, string>();
 
   function* eventsOf(name: string): Iterable<Event> {
     const record = fleet.workSets.get(name);
-    const workSet = record && matchesSelector(labelSelector, record.labels) ? fleet.view(name) : undefined;
+    const matches =
+      record && maySeeTeam(caller, record.team) && matchesSelector(labelSelector, record.labels);
+    const workSet = matches ? fleet.view(name) : undefined;
     if (!workSet) {
       if (shown.delete(name)) yield { removed: true, workSet: { name } };
       return;

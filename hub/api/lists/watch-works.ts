@@ -8,7 +8,8 @@ import {
 import { extended } from "../../../shared/base/extended.js";
 import { type ClusterEntry, type WorkEntry, workKey } from "../../index/entries.js";
 import type { HubState } from "../../index/hub-state.js";
-import type { CallContext } from "../../model/call-context.js";
+import { teamOf } from "../../index/work-state.js";
+import { type CallContext, maySeeTeam } from "../../model/call-context.js";
 import { workSummary, workView } from "../../works/view.js";
 import { createBacklog } from "./backlog.js";
 import { readResumeToken, resumeToken } from "./page-tokens.js";
@@ -22,11 +23,12 @@ const worksPerYield = 500;
 export async function* watchWorks(
   state: HubState,
   request: WatchWorksRequest,
-  { mayAccess, signal }: Pick<CallContext, "mayAccess" | "signal">,
+  context: CallContext,
 ): AsyncIterable<Event> {
   const { store, index } = state;
+  const { caller, mayAccess, signal } = context;
   const filter = request.filter ?? create(WorkFilterSchema);
-  const matcher = createMatcher(state, filter, mayAccess);
+  const matcher = createMatcher(state, filter, context);
   await store.catchUp();
   const since = request.resumeToken
     ? readResumeToken(store, request.resumeToken, index.horizon())
@@ -37,6 +39,8 @@ export async function* watchWorks(
   const onCluster = ({ name }: ClusterEntry): boolean => !filter.cluster || filter.cluster === name;
   const named = (work: WorkEntry): boolean =>
     onCluster(work.cluster) && (!filter.name || filter.name === work.name);
+  const maySee = (work: WorkEntry): boolean =>
+    mayAccess(work.cluster.name) && maySeeTeam(caller, teamOf(work));
 
   async function eventOf(work: WorkEntry): Promise<Event | undefined> {
     const key = workKey(work.cluster.name, work.name);
@@ -45,7 +49,7 @@ export async function* watchWorks(
       return { work: request.summary ? workSummary(state, work) : await workView(state, work) };
     }
     if (!shown.delete(key)) return undefined;
-    const allowed = mayAccess(work.cluster.name);
+    const allowed = maySee(work);
     return {
       removed: true,
       work: allowed ? workSummary(state, work) : { cluster: work.cluster.name, name: work.name },
@@ -64,7 +68,7 @@ export async function* watchWorks(
         const changed = since === undefined || Math.max(work.revision, cluster.revision) > since;
         // On a resume, assume that the reader has every work that matches or has changed, so that it learns
         // of removals.
-        if (since !== undefined && mayAccess(cluster.name)) {
+        if (since !== undefined && maySee(work)) {
           const held = changed || (matcher.cluster(cluster) && (await matcher.work(work)));
           if (held || Math.max(work.revision, cluster.revision) > since)
             shown.add(workKey(cluster.name, work.name));

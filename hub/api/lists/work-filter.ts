@@ -18,7 +18,8 @@ import {
 } from "../../index/entries.js";
 import type { HubState } from "../../index/hub-state.js";
 import { statusSummaryOf, summaryCountsOf } from "../../index/status-summary.js";
-import { isOutOfTouch, ownerOf, reportStateOf } from "../../index/work-state.js";
+import { isOutOfTouch, ownerOf, reportStateOf, teamOf } from "../../index/work-state.js";
+import { type CallContext, teamOfCaller } from "../../model/call-context.js";
 import { readDetails } from "../../reports/details.js";
 import { mayHold } from "../../reports/object-names.js";
 import { managersOf } from "../../reports/status-record.js";
@@ -65,12 +66,13 @@ function objectMatches(
 export function createMatcher(
   state: HubState,
   filter: WorkFilter,
-  mayAccess: (cluster: string) => boolean,
+  { caller, mayAccess }: Pick<CallContext, "caller" | "mayAccess">,
 ): Matcher {
   const { epoch, blobs } = state.store;
   for (const type of filter.errorTypes.filter((each) => !errorTypes.includes(each))) {
     throw badInput(`filter.errorTypes: unknown type ${quote(type)}; ${suggest(type, errorTypes)}`);
   }
+  const ownTeam = teamOfCaller(caller);
   const asksForErrors = filter.errorTypes.length > 0 || filter.manager !== "";
   const mayHoldResource = filter.resource && mayHold(filter.resource);
   // One work on a thousand clusters mostly has the same objects in the same state, so it is read once.
@@ -101,6 +103,8 @@ export function createMatcher(
       const { name, desired, reported } = work;
       const summary = statusSummaryOf(work, epoch);
       if (!summary || !mayMatch(summary) || (filter.name && filter.name !== name)) return false;
+      if ((ownTeam && ownTeam !== teamOf(work)) || (filter.team && filter.team !== teamOf(work)))
+        return false;
       if (filter.workSet && filter.workSet !== ownerOf(work)) return false;
       if (filter.labelSelector && !matchesSelector(filter.labelSelector, desired?.labels ?? {})) return false;
       if (asksForErrors) {

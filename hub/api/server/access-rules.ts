@@ -94,6 +94,12 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     ApproveApplySet: audited("editor", "all"),
     DeleteApplySet: audited("editor", "all"),
   },
+  "spokework.v1.TeamService": {
+    GetTeam: reads("viewer", "all"),
+    ListTeams: reads("viewer", "all"),
+    ApplyTeam: audited("admin", "all"),
+    DeleteTeam: audited("admin", "all"),
+  },
   "spokework.v1.IdentityService": {
     ListCredentials: reads("admin", "all"),
     CreateToken: audited("admin", "cluster"),

@@ -3,7 +3,7 @@ import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import type { Variants } from "../../../proto/gen/spokework/v1/variant_pb.js";
 import { WorkService } from "../../../proto/gen/spokework/v1/work_pb.js";
 import type { Audit, AuditChange } from "../../audit/audit-log.js";
-import type { CallContext, Service } from "../../model/call-context.js";
+import { type CallContext, type Service, teamOfCaller } from "../../model/call-context.js";
 import { accessRule } from "./access-rules.js";
 
 type Fields = Record<string, unknown>;
@@ -36,8 +36,8 @@ const withoutTypeName = (key: string, value: unknown): unknown => (key === "$typ
 
 interface Reply {
   outcome?: string;
-  work?: { generation?: number };
-  workSet?: { generation?: number };
+  work?: { generation?: number; team?: string };
+  workSet?: { generation?: number; team?: string };
   credential?: { claims?: { id: string; name: string; role: string } };
   stored?: Variants[];
 }
@@ -51,7 +51,8 @@ function changeOf(
   reply: Reply,
   { caller, peer }: CallContext,
 ): AuditChange {
-  const generation = (reply.work ?? reply.workSet)?.generation;
+  const { generation, team: owner } = reply.work ?? reply.workSet ?? {};
+  const team = owner || teamOfCaller(caller) || request.team;
   const claims = reply.credential?.claims;
   // Until there is a reply, only the request names the credential.
   const target = request.target as { case?: string; value?: string } | undefined;
@@ -76,6 +77,7 @@ function changeOf(
       reply.outcome,
       generation && `generation=${generation}`,
       id && `id=${id}`,
+      team && `team=${team}`,
       member && `applyset=${member.applySet}`,
       ...given.map((pair) => pair.join("=")),
     ]

@@ -7,20 +7,24 @@ import type { Gate, ServerCall } from "../../../shared/grpc/serve.js";
 import type { Logger } from "../../../shared/process/log.js";
 import { validateMessage } from "../../../shared/validation/proto-options.js";
 import { formatSelector, matchesSelector } from "../../../shared/work/selector.js";
+import type { ApplySets } from "../../applysets/apply-sets.js";
 import type { Identity } from "../../identity/identity.js";
 import type { HubState } from "../../index/hub-state.js";
-import type { CallContext, Caller } from "../../model/call-context.js";
+import { type CallContext, type Caller, teamOfCaller } from "../../model/call-context.js";
 import { Refusal } from "../../model/refusal.js";
+import { mayBeOn } from "../../teams/record.js";
 import { accessRule, type Scope } from "./access-rules.js";
 import { anonymous, callerOf, expiredCertificate, requireRole } from "./caller.js";
 import { decodeUntrusted } from "./decode.js";
 import type { Metrics } from "./metrics.js";
+import { admitMember, requireTeamRule } from "./team-scope.js";
 
 export interface GateDeps {
   identity: Identity;
   metrics: Metrics;
   log: Logger;
   state: HubState;
+  applySets: ApplySets;
 }
 
 export interface HubGate extends Gate<CallContext> {
@@ -32,6 +36,7 @@ export interface HubGate extends Gate<CallContext> {
 }
 
 const draining = new SpokeworkError("Unavailable", "this hub replica is shutting down");
+const teamChanged = new SpokeworkError("OutOfRange", "the caller's team has changed: list again");
 const intervalMs = 1000;
 
 const isFinal = (fault: Refusal | undefined): boolean =>
@@ -50,7 +55,7 @@ function checkScope(scope: Scope, method: DescMethod, request: object, context: 
 }
 
 /** Authenticates, authorises, validates and counts every call. */
-export function createGate({ identity, metrics, log, state }: GateDeps): HubGate {
+export function createGate({ identity, metrics, log, state, applySets }: GateDeps): HubGate {
   const streams = new Map<ServerCall, { caller: Caller; ended: AbortController }>();
   const timers = new WeakMap<ServerCall, () => void>();
   let drained = false;
@@ -69,9 +74,15 @@ export function createGate({ identity, metrics, log, state }: GateDeps): HubGate
   // A revocation acts at once; the timer is for certificates that expire.
   const stopListening = identity.credentials.onChange(endRefusedStreams);
   const sweeper = setInterval(endRefusedStreams, intervalMs).unref();
+  // Its members' watches may now show too much, or too little.
+  const stopWatchingTeams = state.teams.onChange((team) => {
+    for (const { caller, ended } of streams.values())
+      if (teamOfCaller(caller) === team) ended.abort(teamChanged);
+  });
 
   function mayAccess({ kind, claims, cluster: own }: Caller, cluster: string): boolean {
     if (kind !== "operator") return kind === "agent" && cluster === own;
+    if (!mayBeOn(state, claims?.team ?? "", cluster)) return false;
     if (!claims?.clusters) return true;
     const labels = state.clusters.get(cluster)?.policy?.labels;
     return labels !== undefined && matchesSelector(claims.clusters, labels);
@@ -100,9 +111,12 @@ export function createGate({ identity, metrics, log, state }: GateDeps): HubGate
     if ("showSecrets" in request && request.showSecrets)
       requireRole(caller, "editor", "showing Secret values");
     checkScope(scope, method, request, context);
+    const isMember = teamOfCaller(caller) !== "";
+    if (isMember) requireTeamRule(method, caller);
     await validateMessage(method.input, request).catch((error: unknown) => {
       throw hasCode(error, "InvalidArgument") ? new Refusal("invalid_request", error.message) : error;
     });
+    if (isMember) context.recheckTeam = await admitMember(applySets, method, request, caller);
     return request;
   }
 
@@ -162,6 +176,7 @@ export function createGate({ identity, metrics, log, state }: GateDeps): HubGate
       drained = true;
       clearInterval(sweeper);
       stopListening();
+      stopWatchingTeams();
       for (const { ended } of streams.values()) ended.abort(draining);
     },
   };

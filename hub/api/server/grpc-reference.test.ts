@@ -7,6 +7,7 @@ import { ClusterService } from "../../../proto/gen/spokework/v1/cluster_pb.js";
 import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import { IdentityService, JoinService } from "../../../proto/gen/spokework/v1/identity_pb.js";
 import { RenderService } from "../../../proto/gen/spokework/v1/render_pb.js";
+import { TeamService } from "../../../proto/gen/spokework/v1/team_pb.js";
 import { WorkService } from "../../../proto/gen/spokework/v1/work_pb.js";
 import { accessRule } from "./access-rules.js";
 
@@ -16,6 +17,7 @@ const services = [
   FleetService,
   RenderService,
   ApplySetService,
+  TeamService,
   IdentityService,
   AdminService,
   JoinService,

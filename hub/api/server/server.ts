@@ -20,6 +20,7 @@ import { createGate, type GateDeps } from "./gate.js";
 import { anonymousServer, authenticatedServer } from "./grpc-servers.js";
 import { healthService } from "./health.js";
 import { withKeyedDigests } from "./keyed-replies.js";
+import { withTeamRecheck } from "./team-scope.js";
 
 export interface ServerDeps extends GateDeps {
   options: HubOptions;
@@ -43,7 +44,7 @@ const untrusted = new Refusal("untrusted_certificate", "the client certificate i
 export async function startServer(deps: ServerDeps): Promise<HubServer> {
   const { options, keys, audit } = deps;
   const { digests } = deps.state.store;
-  const api = deps.services.map((each) => withAudit(withKeyedDigests(each, digests), audit));
+  const api = deps.services.map((each) => withTeamRecheck(withAudit(withKeyedDigests(each, digests), audit)));
   const services = [...api, healthService(api, deps.ready)];
   const gate = createGate(deps);
   const anonymous = limitAnonymous(() => deps.metrics.refusals.inc({ reason: "connection_limit" }));

@@ -9,6 +9,7 @@ import type { Candidate } from "../../clusters/session-admission.js";
 import { recall } from "../../delivery/recall.js";
 import type { Session } from "../../delivery/session.js";
 import { pendingWrites, successorsOf } from "../../fleet/removal/moving-between-worksets.js";
+import { presentTeamOf } from "../../index/work-state.js";
 import { type CallContext, type Service, service } from "../../model/call-context.js";
 import type { ServiceDeps } from "./deps.js";
 import { storeBatch } from "./report-batches.js";
@@ -107,8 +108,9 @@ export function agentService(deps: ServiceDeps): Service {
       await state.store.catchUp();
       // Read these before waiting for the publisher, so that each write counts as either still to come or
       // already sent.
+      const team = presentTeamOf(state.index.work(session.cluster, request.work), state.store.epoch) ?? "";
       const pruningHeld =
-        holds.covers(session.cluster) || awaitsRun(applySets, session.cluster, request.work);
+        holds.covers(session.cluster, team) || awaitsRun(applySets, session.cluster, request.work);
       const pending = pendingWrites(fleet, session.cluster, request.relatedWorks);
       const successors = await successorsOf(fleet, session.cluster, request.work, request.leaving);
       await session.publisher.drained();

@@ -8,7 +8,14 @@ import { beginRun, finishRun } from "../../applysets/run.js";
 import { errorStep, newRecord } from "../../applysets/steps.js";
 import { applySetView, planView } from "../../applysets/view.js";
 import { labelsOf } from "../../index/entries.js";
-import { maySeeSecrets, type Service, service } from "../../model/call-context.js";
+import {
+  type CallContext,
+  maySeeSecrets,
+  maySeeTeam,
+  type Service,
+  service,
+  teamOfCaller,
+} from "../../model/call-context.js";
 import { firstPage, readPageToken } from "../lists/page-tokens.js";
 import type { ServiceDeps } from "./deps.js";
 
@@ -36,11 +43,21 @@ export function applySetService({ state, fleet, applySets }: ServiceDeps): Servi
   const view = (name: string, withMembers = false) =>
     applySetView(fleet, existingSet(name, records.get(name)), withMembers);
 
+  /** Makes a member's new set its team's, before anything else creates it. A set never changes its team. */
+  async function claim(name: string, { caller, recheckTeam }: CallContext): Promise<void> {
+    const team = teamOfCaller(caller);
+    if (!team) return;
+    await records.update(name, (record) => {
+      recheckTeam?.();
+      return record ? undefined : { ...newRecord(name, Date.now()), team };
+    });
+  }
+
   return service(ApplySetService, {
-    async getApplySet({ name, withMembers, allowMissing, withClusters }) {
+    async getApplySet({ name, withMembers, allowMissing, withClusters }, { mayAccess }) {
       await store.catchUp();
       const clusters = (withClusters ? index.sortedClusters() : [])
-        .filter(({ record }) => record)
+        .filter((cluster) => cluster.record && mayAccess(cluster.name))
         .map((cluster) => ({
           name: cluster.name,
           labels: labelsOf(cluster),
@@ -50,12 +67,12 @@ export function applySetService({ state, fleet, applySets }: ServiceDeps): Servi
       return { applySet: allowMissing && !records.get(name) ? undefined : view(name, withMembers), clusters };
     },
 
-    async listApplySets({ pageSize, pageToken }) {
+    async listApplySets({ pageSize, pageToken }, { caller }) {
       const [after = ""] = readPageToken(pageToken);
       await store.catchUp();
       const rest = records
         .values()
-        .filter(({ name }) => name > after)
+        .filter(({ name, team }) => name > after && maySeeTeam(caller, team))
         .sort((a, b) => (a.name < b.name ? -1 : 1));
       const { page, nextPageToken } = firstPage(rest, pageSize);
       return { applySets: page.map(({ name }) => view(name)), nextPageToken };
@@ -69,8 +86,9 @@ export function applySetService({ state, fleet, applySets }: ServiceDeps): Servi
       return planView(record, input, await planRun(fleet, record, input));
     },
 
-    async beginApplySet(request) {
+    async beginApplySet(request, context) {
       const input = checked(request.input);
+      await claim(request.name, context);
       await store.catchUp();
       const { run, record, plan } = await beginRun(applySets, request.name, input);
       return { run, plan: planView(record, input, plan), applySet: applySetView(fleet, record) };
@@ -83,7 +101,8 @@ export function applySetService({ state, fleet, applySets }: ServiceDeps): Servi
       return { ...result, applySet: view(request.name) };
     },
 
-    async recordApplySetError({ name, revision, message }) {
+    async recordApplySetError({ name, revision, message }, context) {
+      await claim(name, context);
       await records.update(name, (record) => {
         const next = errorStep(record ?? newRecord(name, Date.now()), revision, message, Date.now());
         return next === record ? undefined : next;

@@ -10,7 +10,7 @@ import { clusterView } from "../../clusters/view.js";
 import { lossesToLabels, refuseLosses } from "../../fleet/removal/object-removal.js";
 import { reviewLabels } from "../../fleet/removal/work-removal.js";
 import { type ClusterEntry, isSelected } from "../../index/entries.js";
-import { type CallContext, type Service, service } from "../../model/call-context.js";
+import { type CallContext, type Service, service, teamOfCaller } from "../../model/call-context.js";
 import { withMembership } from "../../model/membership.js";
 import { createBacklog } from "../lists/backlog.js";
 import { firstPage, readPageToken } from "../lists/page-tokens.js";
@@ -18,7 +18,8 @@ import type { ServiceDeps } from "./deps.js";
 
 export function clusterService({ state, liveness, identity, fleet, applySets }: ServiceDeps): Service {
   const { store, index } = state;
-  const view = (cluster: ClusterEntry): Cluster => clusterView(cluster, liveness, store.epoch);
+  const view = (cluster: ClusterEntry, { caller }: CallContext): Cluster =>
+    clusterView(cluster, liveness, store.epoch, teamOfCaller(caller));
 
   const matches = (
     cluster: ClusterEntry,
@@ -26,15 +27,18 @@ export function clusterService({ state, liveness, identity, fleet, applySets }: 
     context: CallContext,
   ): boolean => isSelected(cluster, selector) && context.mayAccess(cluster.name);
 
-  async function pause(name: string, author: string, reason?: string): Promise<{ cluster: Cluster }> {
+  async function pause(name: string, context: CallContext, reason?: string): Promise<{ cluster: Cluster }> {
     await state.clusters.update(name, () =>
-      pauseClusterStep(clusterStepInput(state, name, requireCluster(state, name).record, author), reason),
+      pauseClusterStep(
+        clusterStepInput(state, name, requireCluster(state, name).record, context.caller.name),
+        reason,
+      ),
     );
-    return { cluster: view(requireCluster(state, name)) };
+    return { cluster: view(requireCluster(state, name), context) };
   }
 
   return service(ClusterService, {
-    async applyCluster(request, { caller }) {
+    async applyCluster(request, context) {
       const { name, labels, spec, allowRemoval, validateOnly } = request;
       const admit = admitWrite(applySets, { kind: "Cluster", cluster: "", name }, request);
       const values = normalizeValues(spec);
@@ -43,7 +47,7 @@ export function clusterService({ state, liveness, identity, fleet, applySets }: 
         const admission = admit(clusterMember(current));
         outcome = "unchanged";
         if (admission.skip) return undefined;
-        const input = clusterStepInput(state, name, current ?? newCluster(), caller.name);
+        const input = clusterStepInput(state, name, current ?? newCluster(), context.caller.name);
         const next = configureStep(input, labels, { ...values, syncWindows: spec?.syncWindows ?? [] });
         outcome = !current ? "created" : next || admission.takesOver ? "configured" : "unchanged";
         const reviewed = next ? reviewLabels(fleet, name, next, allowRemoval) : input.record;
@@ -61,12 +65,12 @@ export function clusterService({ state, liveness, identity, fleet, applySets }: 
         await state.clusters.update(name, step);
       }
       const cluster = index.clusters.get(name);
-      return { outcome, cluster: cluster?.record ? view(cluster) : { name, labels, spec } };
+      return { outcome, cluster: cluster?.record ? view(cluster, context) : { name, labels, spec } };
     },
 
-    async getCluster({ name }) {
+    async getCluster({ name }, context) {
       await store.catchUp();
-      return { cluster: view(requireCluster(state, name)) };
+      return { cluster: view(requireCluster(state, name), context) };
     },
 
     async listClusters({ selector, pageSize, pageToken: token }, context) {
@@ -76,7 +80,7 @@ export function clusterService({ state, liveness, identity, fleet, applySets }: 
         .sortedClusters()
         .filter((each) => each.name > after && matches(each, selector, context));
       const { page, nextPageToken } = firstPage(rest, pageSize);
-      return { clusters: page.map(view), nextPageToken };
+      return { clusters: page.map((cluster) => view(cluster, context)), nextPageToken };
     },
 
     async *watchClusters({ selector, name: only }, context) {
@@ -91,14 +95,14 @@ export function clusterService({ state, liveness, identity, fleet, applySets }: 
         for (const cluster of index.sortedClusters()) {
           if ((only && only !== cluster.name) || !matches(cluster, selector, context)) continue;
           shown.add(cluster.name);
-          yield { cluster: view(cluster) };
+          yield { cluster: view(cluster, context) };
         }
         yield { synced: true };
         for await (const name of backlog.drain()) {
           const cluster = index.clusters.get(name);
           if (cluster && matches(cluster, selector, context)) {
             shown.add(name);
-            yield { cluster: view(cluster) };
+            yield { cluster: view(cluster, context) };
           } else if (shown.delete(name)) yield { removed: true, cluster: { name } };
         }
       } finally {
@@ -116,7 +120,7 @@ export function clusterService({ state, liveness, identity, fleet, applySets }: 
       return {};
     },
 
-    pauseCluster: ({ name, reason }, { caller }) => pause(name, caller.name, reason),
-    resumeCluster: ({ name }, { caller }) => pause(name, caller.name),
+    pauseCluster: ({ name, reason }, context) => pause(name, context, reason),
+    resumeCluster: ({ name }, context) => pause(name, context),
   });
 }

@@ -6,7 +6,7 @@ import { hideSpecSecrets } from "../../../shared/secrets/mask.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
 import { hideWorkSetSecrets } from "../../../shared/workset/mask-secrets.js";
 import { createRenderer, templateOf } from "../../../shared/workset/render.js";
-import { admitWrite } from "../../applysets/admit-write.js";
+import { admitWrite, teamOfRun } from "../../applysets/admit-write.js";
 import { requireCluster } from "../../clusters/register.js";
 import { clusterView } from "../../clusters/view.js";
 import { applyWorkSet } from "../../fleet/commands/apply.js";
@@ -34,8 +34,16 @@ import type { LoadedGeneration } from "../../fleet/generations/render-cache.js";
 import { removableBySelector } from "../../fleet/removal/work-removal.js";
 import { fleetStatus } from "../../fleet/status/fleet-status.js";
 import { inputsOf, isSelected, labelsOf } from "../../index/entries.js";
-import { type CallContext, type Service, service } from "../../model/call-context.js";
+import {
+  type CallContext,
+  type Caller,
+  maySeeTeam,
+  type Service,
+  service,
+  teamOfCaller,
+} from "../../model/call-context.js";
 import type { Writer } from "../../model/next-stamp.js";
+import { teamFor } from "../../teams/admission.js";
 import { keptGeneration } from "../../works/history.js";
 import { firstPage, readPageToken } from "../lists/page-tokens.js";
 import { watchWorkSets } from "../lists/watch-work-sets.js";
@@ -50,6 +58,9 @@ export function fleetService({ fleet, liveness, previews, applySets }: ServiceDe
     return existing(name, workSets.get(name));
   }
 
+  const visibleTo = (caller: Caller): WorkSetRecord[] =>
+    workSets.values().filter(({ team }) => maySeeTeam(caller, team));
+
   async function loadGiven(name: string, given: WorkSetSpec, sent?: Variants): Promise<LoadedGeneration> {
     const spec = await normalized(given);
     const variants = await givenVariants(fleet, name, spec, sent);
@@ -59,20 +70,30 @@ export function fleetService({ fleet, liveness, previews, applySets }: ServiceDe
   /** Writes to a WorkSet that must exist. */
   async function change(
     name: string,
-    { caller }: CallContext,
+    { caller, recheckTeam }: CallContext,
     step: (record: WorkSetRecord, writer: Writer) => WorkSetRecord | undefined,
   ): Promise<{ workSet?: WorkSet }> {
     await store.catchUp();
-    await workSets.update(name, (record) =>
-      step(existing(name, record), { author: caller.name, epoch: store.epoch, now: Date.now() }),
-    );
+    await workSets.update(name, (record) => {
+      recheckTeam?.();
+      return step(existing(name, record), { author: caller.name, epoch: store.epoch, now: Date.now() });
+    });
     return { workSet: fleet.view(name) };
   }
 
   return service(FleetService, {
-    async applyWorkSet(request, { caller, willWrite }) {
+    async applyWorkSet(request, { caller, willWrite, recheckTeam }) {
       const admit = admitWrite(applySets, { kind: "WorkSet", cluster: "", name: request.name }, request);
-      const result = await applyWorkSet(fleet, request, { author: caller.name, admit, willWrite });
+      const result = await applyWorkSet(
+        fleet,
+        request,
+        { author: caller.name, admit, willWrite },
+        (stored) => {
+          recheckTeam?.();
+          const present = stored && !stored.goneAt ? stored.team : teamOfRun(applySets, request);
+          return teamFor(state, caller, request.spec?.team, present);
+        },
+      );
       return { ...result, workSet: fleet.view(request.name) ?? { name: request.name } };
     },
 
@@ -84,15 +105,15 @@ export function fleetService({ fleet, liveness, previews, applySets }: ServiceDe
       const workSet = fleet.view(name);
       if (!withSpec || !workSet) return { workSet };
       const { spec: stored } = await renderCache.load(entry);
-      const spec = { ...stored, template: { ...templateOf(stored), source: entry.source } };
+      const template = { ...templateOf(stored), source: entry.source };
+      const spec = { ...stored, template, team: record.team || undefined };
       return { workSet: { ...workSet, spec: showSecrets ? spec : hideWorkSetSecrets(spec) } };
     },
 
-    async listWorkSets({ labelSelector, pageSize, pageToken: token }) {
+    async listWorkSets({ labelSelector, pageSize, pageToken: token }, { caller }) {
       const [after = ""] = readPageToken(token);
       await store.catchUp();
-      const rest = workSets
-        .values()
+      const rest = visibleTo(caller)
         .filter(
           ({ name, labels, goneAt }) => name > after && !goneAt && matchesSelector(labelSelector, labels),
         )
@@ -101,7 +122,7 @@ export function fleetService({ fleet, liveness, previews, applySets }: ServiceDe
       return { workSets: page.flatMap(({ name }) => fleet.view(name) ?? []), nextPageToken };
     },
 
-    watchWorkSets: (request, { signal }) => watchWorkSets(fleet, request, signal),
+    watchWorkSets: (request, context) => watchWorkSets(fleet, request, context),
     previewWorkSet: (request, context) => previewWorkSet(fleet, previews, request, context),
     previewCluster: (request, context) => previewCluster(fleet, previews, request, context),
     getWorkSetHistory: async ({ name }) => ({ generations: generationsOf(await read(name)) }),
@@ -166,10 +187,14 @@ export function fleetService({ fleet, liveness, previews, applySets }: ServiceDe
         .sortedClusters()
         .filter((each) => isSelected(each, clusterSelector) && mayAccess(each.name));
       // A WorkSet's status reveals clusters that a limited operator may not see.
-      const names = caller.claims?.clusters ? [] : workSets.keys().sort();
+      const names = caller.claims?.clusters
+        ? []
+        : visibleTo(caller)
+            .map(({ name }) => name)
+            .sort();
       const shown = names.filter((name) => !clusterSelector || clusters.some(({ works }) => works.has(name)));
       return {
-        ...fleetStatus(clusters, store.epoch, liveness.connected),
+        ...fleetStatus(clusters, store.epoch, liveness.connected, teamOfCaller(caller)),
         workSets: shown.flatMap((name) => fleet.view(name, true) ?? []),
       };
     },

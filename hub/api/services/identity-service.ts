@@ -90,7 +90,7 @@ export function identityService({ state, identity, keys, options }: ServiceDeps)
       };
     },
 
-    async createCredential({ name, role, clusters, ttl, publicKey }, { caller }) {
+    async createCredential({ name, role, clusters, team, ttl, publicKey }, { caller }) {
       if (!/^\w[\w.@+-]{0,63}$/.test(name)) {
         throw badInput("name: use up to 64 letters, digits and . _ @ + -, starting with a letter or digit");
       }
@@ -101,9 +101,15 @@ export function identityService({ state, identity, keys, options }: ServiceDeps)
         throw badInput(`clusters: the selector is longer than ${selectorCharacters} characters`);
       }
       readPublicKey(publicKey);
+      if (team) {
+        if (role === "admin")
+          throw badInput("role: a member of a team is a viewer, a previewer or an editor");
+        await store.catchUp();
+        if (!state.teams.get(team)?.spec) throw new SpokeworkError("NotFound", `there is no team ${team}`);
+      }
       const now = Date.now();
       const lifetime = lifetimeMs(ttl || operatorLifetime, "3650d");
-      const claims = newClaims(name, role as OperatorRole, now, clusters);
+      const claims = newClaims(name, role as OperatorRole, now, clusters, team);
       const certificate = await issueClientCertificate(keys, claims, publicKey, lifetime, now);
       const record = create(CredentialRecordSchema, {
         claims,

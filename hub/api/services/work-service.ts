@@ -1,17 +1,22 @@
 import { randomUUID } from "node:crypto";
 import { create } from "@bufbuild/protobuf";
+import type { MemberWrite } from "../../../proto/gen/spokework/v1/membership_pb.js";
 import { type WorkSpec, WorkSpecSchema } from "../../../proto/gen/spokework/v1/spec_pb.js";
 import type { WorkRecord } from "../../../proto/gen/spokework/v1/store_pb.js";
+import type { TeamRecord } from "../../../proto/gen/spokework/v1/team_pb.js";
 import { type Generation, type Work, WorkService } from "../../../proto/gen/spokework/v1/work_pb.js";
 import { SpokeworkError } from "../../../shared/base/errors.js";
 import { hideSpecSecrets } from "../../../shared/secrets/mask.js";
 import { normalizeSpec } from "../../../shared/validation/normalize-spec.js";
 import { packBundle, unpackBundle } from "../../../shared/work/bundle.js";
-import { admitWrite } from "../../applysets/admit-write.js";
+import { admitWrite, teamOfRun } from "../../applysets/admit-write.js";
 import { requireCluster } from "../../clusters/register.js";
 import { refuseCycleOn } from "../../fleet/commands/dependency-cycles.js";
+import { presentTeamOf } from "../../index/work-state.js";
 import { type CallContext, maySeeSecrets, type Service, service } from "../../model/call-context.js";
 import { withMembership } from "../../model/membership.js";
+import { earlyCheck, requireTeamCluster, teamFor } from "../../teams/admission.js";
+import { limitsOf } from "../../teams/record.js";
 import { contentOf } from "../../works/content.js";
 import { requireGeneration, requireSyncable, requireUnowned } from "../../works/guards.js";
 import { historyOf, keptGeneration, neverStarted } from "../../works/history.js";
@@ -49,16 +54,31 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
     return historyOf(record, reported);
   }
 
+  /** The team that the work has once the request's spec is applied. */
+  function teamAfter(
+    request: Target & { spec?: WorkSpec; member?: MemberWrite },
+    { caller, recheckTeam }: CallContext,
+  ): TeamRecord | undefined {
+    const { cluster, name, spec } = request;
+    recheckTeam?.();
+    const work = requireCluster(state, cluster).works.get(name);
+    const present = presentTeamOf(work, store.epoch) ?? teamOfRun(applySets, request);
+    const team = teamFor(state, caller, spec?.team, present);
+    if (team) requireTeamCluster(state, team.name, cluster);
+    return team;
+  }
+
   /** Writes to a work that must exist. */
   async function change(
     { cluster, name }: Target,
-    { caller }: CallContext,
+    { caller, recheckTeam }: CallContext,
     step: (input: StepInput) => WorkRecord | undefined,
   ): Promise<{ work?: Work }> {
     // The step also reads the status and the cluster, which the compare-and-swap of the work's record does
     // not protect.
     await store.catchUp();
     await writeWork(state, { cluster, name, author: caller.name }, (input) => {
+      recheckTeam?.();
       if (!input.listed) throw noSuchWork(cluster, name);
       return step(input);
     });
@@ -66,7 +86,8 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
   }
 
   return service(WorkService, {
-    async applyWork(request, { caller, willWrite }) {
+    async applyWork(request, context) {
+      const { caller, willWrite } = context;
       const { cluster, name, labels, annotations, signature } = request;
       const write = { cluster, name, author: caller.name };
       // A spec that is only validated need not be compressed.
@@ -75,19 +96,31 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
       const [content] = await Promise.all([reading, store.catchUp()]);
       const variants = request.variants && packVariants(checkedVariants(request.variants));
       const admit = admitWrite(applySets, { kind: "ManifestWork", cluster, name }, request);
+      const checkLimits = earlyCheck(() => request.spec);
       let outcome = "";
       function step(input: StepInput): WorkRecord | undefined {
+        const owner = teamAfter(request, context);
+        const team = owner?.name ?? "";
         requireUnowned(input);
-        const admission = admit(workMember(input.record));
+        checkLimits(owner);
+        const admission = admit(workMember(input.record), team);
         outcome = "unchanged";
         if (admission.skip) return undefined;
         requireGeneration(input, request.expectedGeneration);
-        refuseCycleOn(fleet, requireCluster(state, cluster), name, request.spec, request.plannedDependencies);
+        refuseCycleOn(
+          fleet,
+          requireCluster(state, cluster),
+          name,
+          request.spec,
+          request.plannedDependencies,
+          team,
+        );
         const next = applyStep(input, {
           content,
           labels,
           annotations,
           signature,
+          team,
           variantsDigest: variants?.digest,
         });
         if (admission.takesOver || (next && !onlySourceDiffers(input.record, next))) {
@@ -119,7 +152,8 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
       const digest = wanted?.digest ?? work.digest;
       if (request.showSecrets) work.plainDigest = work.digest;
       if (request.withSpec && digest) {
-        const spec = { ...unpackBundle(await store.blobs.get(digest)), source: (wanted ?? work).source };
+        const { source } = wanted ?? work;
+        const spec = { ...unpackBundle(await store.blobs.get(digest)), source, team: work.team || undefined };
         work.spec = request.showSecrets ? spec : hideSpecSecrets(spec);
       }
       return { work };
@@ -192,12 +226,15 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
       return {};
     },
 
-    async previewWork({ cluster, name, spec: given, changedOnly }, { caller, signal }) {
+    async previewWork(request, context) {
+      const { cluster, name, spec: given, changedOnly } = request;
+      const { caller, signal } = context;
       const [spec] = await Promise.all([normalized(given), store.catchUp()]);
       const work = requireCluster(state, cluster).works.get(name);
+      const team = teamAfter(request, context);
       const redacted = !maySeeSecrets(caller);
       if (changedOnly && (await specComparer(store, redacted).hasSpec(work, spec))) return {};
-      const question = { name, body: await packBundle(spec), redacted };
+      const question = { name, body: await packBundle(spec), redacted, team: team && limitsOf(team) };
       return { preview: await previews.preview(cluster, question, signal) };
     },
   });

@@ -9,13 +9,17 @@ import {
   type WorkSetRevision,
   WorkSetRevisionSchema,
 } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
+import type { WorkSpec } from "../../../proto/gen/spokework/v1/spec_pb.js";
+import type { TeamRecord } from "../../../proto/gen/spokework/v1/team_pb.js";
+import type { Variants } from "../../../proto/gen/spokework/v1/variant_pb.js";
 import { badInput, SpokeworkError } from "../../../shared/base/errors.js";
 import { checkSignable } from "../../../shared/workset/normalize.js";
-import { createRenderer } from "../../../shared/workset/render.js";
+import { createRenderer, templateOf, withVariant } from "../../../shared/workset/render.js";
 import type { VariantSet } from "../../../shared/workset/variants.js";
 import type { HubState } from "../../index/hub-state.js";
 import { isListed, lostWriteTime, ownerOf } from "../../index/work-state.js";
 import { type Admit, withMembership } from "../../model/membership.js";
+import { earlyCheck } from "../../teams/admission.js";
 import { isLaterSource } from "../../works/source.js";
 import { packVariants } from "../../works/stored-variants.js";
 import type { Fleet } from "../controller/controller.js";
@@ -58,6 +62,8 @@ interface Apply {
   comparison: Comparison;
   author: string;
   admit: Admit;
+  /** The team that the WorkSet has after the apply. Throws if the apply leaves that team's limits. */
+  admitTeam(stored: WorkSetRecord | undefined): string;
   willWrite?: () => void;
 }
 
@@ -69,7 +75,12 @@ interface Applied {
   lostObjects?: string[];
 }
 
-function contentStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
+function contentStep(
+  state: HubState,
+  stored: WorkSetRecord | undefined,
+  apply: Apply,
+  team: string,
+): Applied {
   const { request, revision, comparison, author } = apply;
   const { name, labels, annotations, expectedGeneration } = request;
   const { epoch } = state.store;
@@ -90,7 +101,10 @@ function contentStep(state: HubState, stored: WorkSetRecord | undefined, apply: 
       createdAt: timestampFromMs(now),
       sequence: stored?.sequence,
     });
-  const sameMetadata = isDeepStrictEqual([labels, annotations], [record.labels, record.annotations]);
+  const sameMetadata = isDeepStrictEqual(
+    [labels, annotations, team],
+    [record.labels, record.annotations, record.team],
+  );
   // After a restore or a delete, even the same content has something to override.
   const inForce = record.epoch === epoch && !record.tombstone;
 
@@ -104,7 +118,7 @@ function contentStep(state: HubState, stored: WorkSetRecord | undefined, apply: 
   const removableWorks = removableBySelector(state, record, revision.clusterSelector, request.allowRemoval);
   const adopts = (cluster: string): boolean =>
     request.adopt || request.member?.adopts.includes(cluster) === true;
-  const adoptableWorks = adoptableWorksOf(state, record, revision.clusterSelector, adopts);
+  const adoptableWorks = adoptableWorksOf(state, { ...record, team }, revision.clusterSelector, adopts);
   const lostUntil = newestLostWrite(state, name);
   const sameSpec = comparison.equalsNewest && inForce && lostUntil <= replacesUntil(newestOf(record));
   let next = sameSpec
@@ -122,16 +136,26 @@ function contentStep(state: HubState, stored: WorkSetRecord | undefined, apply: 
   const sequence = sameSpec ? nextSequence(record, now) : next.sequence;
   const metadataSequence = sameMetadata ? record.metadataSequence : sequence;
   return {
-    record: { ...next, labels, annotations, removableWorks, adoptableWorks, sequence, metadataSequence },
+    record: {
+      ...next,
+      labels,
+      annotations,
+      team,
+      removableWorks,
+      adoptableWorks,
+      sequence,
+      metadataSequence,
+    },
     outcome: live ? "configured" : "created",
     rolledBackGeneration: 0,
   };
 }
 
 function applyWorkSetStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
-  const admission = apply.admit(workSetMember(stored));
+  const team = apply.admitTeam(stored);
+  const admission = apply.admit(workSetMember(stored), team);
   if (admission.skip && stored) return { record: stored, outcome: "unchanged", rolledBackGeneration: 0 };
-  const applied = contentStep(state, stored, apply);
+  const applied = contentStep(state, stored, apply, team);
   const generation = applied.rolledBackGeneration || entryOf(newestOf(applied.record)).generation;
   return {
     ...applied,
@@ -150,7 +174,7 @@ async function tryApply(
   fleet: Fleet,
   spec: WorkSetSpec,
   given: VariantSet | undefined,
-  { request, revision: bare, author, admit, willWrite }: Omit<Apply, "comparison">,
+  { request, revision: bare, author, admit, admitTeam, willWrite }: Omit<Apply, "comparison">,
 ): Promise<Applied | undefined> {
   const { state, workSets } = fleet;
   const { blobs } = state.store;
@@ -162,7 +186,7 @@ async function tryApply(
     ...bare,
     generation: { ...entryOf(bare), objects, variantsDigest: variants?.digest ?? "" },
   };
-  const apply = { request, revision, comparison, author, admit };
+  const apply = { request, revision, comparison, author, admit, admitTeam };
 
   // A dry run first, so that a refused apply stores no blob.
   let applied: Applied | undefined = applyWorkSetStep(state, stored, apply);
@@ -187,10 +211,16 @@ async function tryApply(
   return applied;
 }
 
+/** What the clusters get, taken together. An override can change any of it, so then only the agents can judge. */
+function visibleSpec(spec: WorkSetSpec, variants: Variants | undefined): WorkSpec | undefined {
+  return spec.overrides.length > 0 ? undefined : withVariant(templateOf(spec), variants?.manifests ?? []);
+}
+
 export async function applyWorkSet(
   fleet: Fleet,
   request: ApplyWorkSetRequest,
   writer: Pick<Apply, "author" | "admit" | "willWrite">,
+  chooseTeam: (stored: WorkSetRecord | undefined) => TeamRecord | undefined,
 ): Promise<Omit<Applied, "record"> & { warnings: string[] }> {
   const { name, signature } = request;
   const spec = await normalized(request.spec);
@@ -205,11 +235,18 @@ export async function applyWorkSet(
   }
 
   await fleet.state.store.catchUp();
-  refuseCycles(fleet, name, spec.clusterSelector, spec.template, request.plannedDependencies);
+  const team = chooseTeam(fleet.workSets.get(name))?.name ?? "";
+  refuseCycles(fleet, name, spec.clusterSelector, spec.template, request.plannedDependencies, team);
   const given = await givenVariants(fleet, name, spec, request.variants);
+  const checkLimits = earlyCheck(() => visibleSpec(spec, request.variants));
+  function admitTeam(stored: WorkSetRecord | undefined): string {
+    const chosen = chooseTeam(stored);
+    checkLimits(chosen);
+    return chosen?.name ?? "";
+  }
   let applied: Applied | undefined;
   // Each try that fails has lost to another write, so one of the writers always gets on.
-  while (!applied) applied = await tryApply(fleet, spec, given, { request, revision, ...writer });
+  while (!applied) applied = await tryApply(fleet, spec, given, { request, revision, admitTeam, ...writer });
 
   const { record, outcome, rolledBackGeneration, lostObjects } = applied;
   const warnings = warningsOf(fleet.state, record, spec, renderer);

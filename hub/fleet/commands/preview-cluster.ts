@@ -9,6 +9,7 @@ import type { Previews } from "../../delivery/previews.js";
 import { inputsOf } from "../../index/entries.js";
 import { isNameTaken } from "../../index/work-state.js";
 import type { CallContext } from "../../model/call-context.js";
+import { hasCluster, limitsOf } from "../../teams/record.js";
 import type { Fleet } from "../controller/controller.js";
 import { entryOf, newestOf } from "../generations/history.js";
 import { liveUid } from "../removal/work-removal.js";
@@ -42,11 +43,23 @@ export async function* previewCluster(
         yield { workSet: name, answer: { cluster: cluster.name, result: { case: "removed", value: true } } };
       continue;
     }
+    const team = state.teams.get(record.team);
+    const [hadCluster, keepsCluster] = [before, after].map(
+      ({ labels }) => !record.team || hasCluster(team, labels),
+    );
+    if (!keepsCluster) continue;
     const { renderer } = await renderCache.load(entryOf(newest));
-    if (matched && renderer.keyOf(before) === renderer.keyOf(after)) continue;
+    if (matched && hadCluster && renderer.keyOf(before) === renderer.keyOf(after)) continue;
+    const question = { name, team: team && limitsOf(team) };
     const result = isNameTaken(cluster, name, state.store.epoch)
       ? inTheWay(name)
-      : await previewBundle(previews, cluster.name, name, renderer.render(after).then(packBundle), context);
+      : await previewBundle(
+          previews,
+          cluster.name,
+          question,
+          renderer.render(after).then(packBundle),
+          context,
+        );
     yield { workSet: name, answer: { cluster: cluster.name, result } };
   }
 }

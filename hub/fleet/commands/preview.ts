@@ -14,13 +14,17 @@ import { createRenderer, type RenderedCluster } from "../../../shared/workset/re
 import type { ClusterInputs } from "../../../shared/workset/substitution.js";
 import { requireCluster } from "../../clusters/register.js";
 import type { Previews } from "../../delivery/previews.js";
+import type { Question } from "../../delivery/session.js";
 import { type ClusterEntry, inputsOf, labelsOf } from "../../index/entries.js";
 import { isNameTaken } from "../../index/work-state.js";
 import { type CallContext, maySeeSecrets } from "../../model/call-context.js";
+import { teamFor } from "../../teams/admission.js";
+import { hasCluster, limitsOf } from "../../teams/record.js";
 import { specComparer } from "../../works/same-spec.js";
 import type { Fleet } from "../controller/controller.js";
 import { liveUid } from "../removal/work-removal.js";
 import { mayAdopt } from "../status/adoption.js";
+import { isOtherTeamsWork } from "../status/cluster-progress.js";
 import { givenVariants } from "./given-variants.js";
 import { normalized } from "./validate.js";
 
@@ -36,13 +40,13 @@ const timeoutMs = 120_000;
 export async function previewBundle(
   previews: Previews,
   cluster: string,
-  name: string,
+  { name, team }: Pick<Question, "name" | "team">,
   bundle: Promise<Uint8Array>,
   { caller, signal }: CallContext,
 ): Promise<Answer["result"]> {
   const limited = AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]);
   try {
-    const question = { name, body: await bundle, redacted: !maySeeSecrets(caller) };
+    const question = { name, team, body: await bundle, redacted: !maySeeSecrets(caller) };
     return { case: "preview", value: await previews.preview(cluster, question, limited) };
   } catch (error) {
     return {
@@ -90,10 +94,15 @@ export async function* previewWorkSet(
   });
   const selected = (cluster: ClusterEntry): boolean =>
     matchesSelector(spec.clusterSelector, changed.get(cluster.name)?.labels ?? labelsOf(cluster));
-  const clusters = (only ? [requireCluster(state, only)] : state.index.sortedClusters()).filter(
-    (cluster) => cluster.record && (selected(cluster) || liveUid(state, cluster, name)),
-  );
   const record = fleet.workSets.get(name);
+  const team = teamFor(state, context.caller, request.spec?.team, record?.goneAt ? "" : (record?.team ?? ""));
+  const limits = team && limitsOf(team);
+  // The caller's own access goes by the stored labels, whatever it says that they will be.
+  const inReach = (cluster: ClusterEntry): boolean =>
+    !team || (context.mayAccess(cluster.name) && hasCluster(team, inputsFor(cluster).labels));
+  const clusters = (only ? [requireCluster(state, only)] : state.index.sortedClusters()).filter(
+    (cluster) => cluster.record && inReach(cluster) && (selected(cluster) || liveUid(state, cluster, name)),
+  );
   const { hasSpec } = specComparer(state.store, redacted);
   const renders = new LRUCache<string, { spec: Promise<WorkSpec>; bundle?: Promise<Uint8Array> }>({
     max: keptRenders,
@@ -102,6 +111,8 @@ export async function* previewWorkSet(
   /** Nothing for a cluster that `changedOnly` leaves out. */
   async function ask(cluster: ClusterEntry): Promise<Answer["result"]> {
     if (!selected(cluster)) return { case: "removed", value: true };
+    if (team && isOtherTeamsWork(cluster, { name, team: team.name }, epoch))
+      return { case: "failure", value: `a work ${name} outside team ${team.name} is in the way` };
     const adopts = request.adopt || (record && mayAdopt(record, cluster, epoch));
     if (isNameTaken(cluster, name, epoch) && !adopts) return inTheWay(name);
     const inputs = inputsFor(cluster);
@@ -112,7 +123,7 @@ export async function* previewWorkSet(
     const rendered = request.changedOnly ? await render.spec.catch(() => undefined) : undefined;
     if (rendered && (await hasSpec(cluster.works.get(name), rendered))) return undefined;
     render.bundle ??= render.spec.then(packBundle);
-    return previewBundle(previews, cluster.name, name, render.bundle, context);
+    return previewBundle(previews, cluster.name, { name, team: limits }, render.bundle, context);
   }
 
   const ahead: Promise<Answer>[] = [];

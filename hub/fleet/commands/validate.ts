@@ -5,8 +5,9 @@ import { type LabelSelector, LabelSelectorSchema } from "../../../proto/gen/spok
 import { badInput } from "../../../shared/base/errors.js";
 import { normalizeWorkSetSpec } from "../../../shared/workset/normalize.js";
 
-export function normalized(spec: WorkSetSpec | undefined): Promise<WorkSetSpec> {
-  return normalizeWorkSetSpec(spec ?? create(WorkSetSpecSchema));
+/** Without its team, which the WorkSet's record holds and no generation does. */
+export async function normalized(spec: WorkSetSpec | undefined): Promise<WorkSetSpec> {
+  return { ...(await normalizeWorkSetSpec(spec ?? create(WorkSetSpecSchema))), team: undefined };
 }
 
 /**

@@ -77,6 +77,9 @@ export function startFleet(
   );
   for (const record of workSets.values()) follow(record.name, record);
   workSets.onChange(follow);
+  state.teams.onChange((team) => {
+    for (const record of workSets.values()) if (record.team === team) reconcilers.get(record.name)?.wake();
+  });
   index.onWork((work) => reconcilers.get(work.name)?.wake(work.cluster.name));
   index.onCluster(({ name }) => {
     for (const reconciler of reconcilers.values()) reconciler.wake(name);

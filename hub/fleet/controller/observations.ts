@@ -41,7 +41,8 @@ export function createObservations(
   let version = 0;
 
   function snapshotFor(record: WorkSetRecord): Snapshot {
-    if (latest?.record !== record) latest = snapshotOf(record, store.epoch);
+    const team = record.team ? state.teams.get(record.team) : undefined;
+    if (latest?.record !== record || latest.team !== team) latest = snapshotOf(record, store.epoch, team);
     return latest;
   }
 

@@ -15,7 +15,7 @@ import { applyStep, deleteStep, pauseStep } from "../../works/steps.js";
 import { inputsDigest, isOutdated } from "../generations/cluster-inputs.js";
 import { entryOf, revisionAt, rolloutOf } from "../generations/history.js";
 import type { RenderedWork } from "../generations/render-cache.js";
-import type { Snapshot } from "../generations/snapshot.js";
+import { isWithinTeam, type Snapshot } from "../generations/snapshot.js";
 import { mayAdopt } from "../status/adoption.js";
 import type { Action } from "./next-action.js";
 
@@ -67,7 +67,7 @@ export function actionStep(
     if (!rendered) return undefined;
     const { content, signature, capabilitiesDigest } = rendered;
     const { generation, author, source, variantsDigest } = entryOf(action.revision);
-    const { labels, annotations, name: workSet } = record;
+    const { labels, annotations, name: workSet, team } = record;
     // The spec of a rendered work has no source of its own.
     const applied = {
       content,
@@ -75,6 +75,7 @@ export function actionStep(
       annotations,
       signature,
       workSet,
+      team,
       goesBack: last.workSetUid === record.uid && goesBack(record, last.generation, action.revision),
       source: variantsDigest ? source : undefined,
     };
@@ -111,7 +112,11 @@ export function actionStep(
     return { ...before, head: { ...before.head, tombstone } };
   }
   if (action.kind === "delete") {
-    const { by: author = input.author, orphan, skipHooks, signature } = record.tombstone ?? {};
+    const { by: author = input.author, skipHooks, signature } = record.tombstone ?? {};
+    // A team deletes nothing on a cluster that it has lost. Whoever changes the cluster's labels may.
+    const mayDelete =
+      isWithinTeam(snapshot, cluster) || cluster.record?.removableWorks.includes(before.head.uid);
+    const orphan = !mayDelete || record.tombstone?.orphan;
     return {
       ...(deleteStep({ ...caused, author }, { orphan, skipHooks, signature }) ?? before),
       placement: written,

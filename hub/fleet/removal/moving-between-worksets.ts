@@ -2,8 +2,10 @@ import type { WorkSetRecord, WorkSetRevision } from "../../../proto/gen/spokewor
 import type { Membership } from "../../../proto/gen/spokework/v1/membership_pb.js";
 import type { ResourceMeta } from "../../../proto/gen/spokework/v1/status_pb.js";
 import { unpackBundle } from "../../../shared/work/bundle.js";
+import { mayInherit } from "../../../shared/work/team-limits.js";
 import { type ClusterEntry, inputsOf, isSelected, workKey } from "../../index/entries.js";
-import { isWithheld } from "../../index/work-state.js";
+import type { HubState } from "../../index/hub-state.js";
+import { isWithheld, presentTeamOf } from "../../index/work-state.js";
 import type { Fleet } from "../controller/controller.js";
 import { entryOf, revisionAt } from "../generations/history.js";
 import { workSetMember } from "../generations/member.js";
@@ -12,9 +14,13 @@ import { snapshotOf } from "../generations/snapshot.js";
 import { observe, ownedWork, placementOf } from "../status/cluster-progress.js";
 
 /** The generations that the WorkSet has yet to write to the cluster's work, whatever holds them back. */
-function comingRevisions(record: WorkSetRecord, cluster: ClusterEntry, epoch: bigint): WorkSetRevision[] {
+function comingRevisions(
+  { store, teams }: HubState,
+  record: WorkSetRecord,
+  cluster: ClusterEntry,
+): WorkSetRevision[] {
   if (record.tombstone) return [];
-  const snapshot = snapshotOf(record, epoch);
+  const snapshot = snapshotOf(record, store.epoch, teams.get(record.team));
   const { selected, finished, current, work } = observe(snapshot, cluster, [], 0);
   if (!selected || finished) return [];
   const placement = work?.desired?.deleting === false ? placementOf(snapshot, cluster) : undefined;
@@ -53,19 +59,23 @@ export async function successorsOf(
   const own = cluster.works.get(work)?.desired?.workSet
     ? workSets.get(work)
     : state.works.get(workKey(clusterName, work));
+  const holder = presentTeamOf(cluster.works.get(work), state.store.epoch) ?? "";
   const coming = workSets
     .values()
-    .filter(({ name }) => name !== work)
+    .filter(({ name, team }) => name !== work && mayInherit(team, holder))
     .flatMap((record) => {
       const sameChange = isSameChange(own?.membership, record);
       return [
-        ...comingRevisions(record, cluster, state.store.epoch),
+        ...comingRevisions(state, record, cluster),
         ...(sameChange ? rolledBackTaker(record, cluster) : []),
       ].map((revision) => ({ record, revision, sameChange, inputs: inputsOf(cluster, record.name) }));
     });
   // The agent knows nothing of a generation that it is too old for.
   const withheld = [...cluster.works.values()].flatMap((other) =>
-    other.name !== work && other.desired && isWithheld(other, cluster.presence?.facts)
+    other.name !== work &&
+    other.desired &&
+    mayInherit(other.desired.team, holder) &&
+    isWithheld(other, cluster.presence?.facts)
       ? [{ name: other.name, digest: other.desired.digest }]
       : [],
   );
@@ -103,7 +113,7 @@ export function pendingWrites(
       return cluster?.record && record && !record.goneAt && test(record, cluster);
     });
   return {
-    pendingUpdates: pending((record, at) => comingRevisions(record, at, epoch).length > 0),
+    pendingUpdates: pending((record, at) => comingRevisions(state, record, at).length > 0),
     pendingDeletes: pending(
       (record, at) =>
         record.tombstone !== undefined && ownedWork(at, record.name, epoch)?.desired?.deleting === false,

@@ -2,7 +2,8 @@ import type { WorkSetRecord } from "../../../proto/gen/spokework/v1/fleet_store_
 import type { LabelSelector } from "../../../proto/gen/spokework/v1/spec_pb.js";
 import { type ClusterEntry, isSelected } from "../../index/entries.js";
 import type { HubState } from "../../index/hub-state.js";
-import { isNameTaken, newestRevision } from "../../index/work-state.js";
+import { isNameTaken, isOutsideTeam, newestRevision } from "../../index/work-state.js";
+import { mayBeOn } from "../../teams/record.js";
 
 /** The directly applied work of the WorkSet's name, unless it is being deleted. */
 function handMadeRevision(cluster: ClusterEntry, name: string, epoch: bigint): bigint | undefined {
@@ -26,13 +27,19 @@ export function mayAdopt(
 
 /** The record's `adoptableWorks` after an apply. An earlier permission lasts until the rollout has used it. */
 export function adoptableWorksOf(
-  { index, store: { epoch } }: HubState,
+  state: HubState,
   record: WorkSetRecord,
   selector: LabelSelector | undefined,
   adopts: (cluster: string) => boolean,
 ): Record<string, bigint> {
+  const {
+    index,
+    store: { epoch },
+  } = state;
   const permitted = (cluster: ClusterEntry): boolean =>
-    adopts(cluster.name) || (record.epoch === epoch && mayAdopt(record, cluster, epoch));
+    (adopts(cluster.name) || (record.epoch === epoch && mayAdopt(record, cluster, epoch))) &&
+    mayBeOn(state, record.team, cluster.name) &&
+    !isOutsideTeam(cluster, record.name, record.team, epoch);
   return Object.fromEntries(
     index.sortedClusters().flatMap((cluster) => {
       const revision = handMadeRevision(cluster, record.name, epoch);

@@ -1,4 +1,8 @@
-import type { Placement, WorkSetRevision } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
+import type {
+  Placement,
+  WorkSetRecord,
+  WorkSetRevision,
+} from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import type { Condition } from "../../../proto/gen/spokework/v1/status_pb.js";
 import { findCondition, isTrue } from "../../../shared/work/condition.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
@@ -15,6 +19,7 @@ import {
   isListed,
   isNameTaken,
   isOutOfTouch,
+  isOutsideTeam,
   isReady,
   isWithheld,
   lostWriteTime,
@@ -23,7 +28,7 @@ import {
 } from "../../index/work-state.js";
 import { isOutdated } from "../generations/cluster-inputs.js";
 import { entryOf, newestOf, replacesUntil, rolloutOf } from "../generations/history.js";
-import type { Snapshot } from "../generations/snapshot.js";
+import { isWithinTeam, type Snapshot } from "../generations/snapshot.js";
 import type { ClusterProgress, Member } from "../rollout/decide.js";
 import { stageOf } from "../rollout/plan.js";
 import { mayAdopt } from "./adoption.js";
@@ -77,6 +82,17 @@ export function placementOf({ record }: Snapshot, cluster: ClusterEntry): Placem
   return placement?.workSetUid === record.uid ? placement : undefined;
 }
 
+/** Whether the work of the WorkSet's name is out of its team's reach. Its own works follow it to a new team. */
+export function isOtherTeamsWork(
+  cluster: ClusterEntry,
+  { name, team }: Pick<WorkSetRecord, "name" | "team">,
+  epoch: bigint,
+): boolean {
+  if (!isOutsideTeam(cluster, name, team, epoch)) return false;
+  const desired = cluster.works.get(name)?.desired;
+  return !desired?.specStamp || desired.workSet !== name;
+}
+
 /** Why the cluster cannot be given this revision. */
 export function obstacleTo(
   { record, epoch }: Snapshot,
@@ -84,6 +100,11 @@ export function obstacleTo(
   revision: WorkSetRevision,
   faults: readonly RenderFault[],
 ): Cause | undefined {
+  if (isOtherTeamsWork(cluster, record, epoch))
+    return {
+      reason: "NameTaken",
+      message: `a work ${record.name} outside team ${record.team} is in the way`,
+    };
   // An older generation may be no match for the directly applied work, so only the newest takes it over.
   const adopts = revision === newestOf(record) && mayAdopt(record, cluster, epoch);
   if (isNameTaken(cluster, record.name, epoch) && !adopts) {
@@ -136,7 +157,10 @@ function progressOf(
   if (work && hasReport && isReady(work)) return ["Ready"];
   if (isPaused(cluster, work, hasReport)) return ["Paused", paused];
   if (!work || !current) return ["Waiting"];
-  if (!hasReport) return isWithheld(work, cluster.presence.facts) ? ["Failed", withheldCause] : ["Updating"];
+  if (!hasReport)
+    return isWithheld(work, cluster.presence.facts)
+      ? ["Failed", withheldCause(work.desired?.team)]
+      : ["Updating"];
   const { reported } = work;
   if (hasFailed(work)) return ["Failed", reported?.problem];
   const reason = findCondition(reported?.conditions, "Applied")?.reason;
@@ -188,7 +212,7 @@ export function observe(
       : progressOf(snapshot, cluster, work, current, hasReport);
   return {
     cluster: cluster.name,
-    selected: matchesSelector(newest.clusterSelector, labels),
+    selected: matchesSelector(newest.clusterSelector, labels) && isWithinTeam(snapshot, cluster),
     stage: stageOf(plan, labels),
     progress,
     since: now,

@@ -3,7 +3,7 @@ import type { WorkSetStatus } from "../../../proto/gen/spokework/v1/fleet_pb.js"
 import { lastSeenOf } from "../../index/entries.js";
 import { problemSince } from "../../index/work-state.js";
 import { rolloutOf } from "../generations/history.js";
-import type { Snapshot } from "../generations/snapshot.js";
+import { isWithinTeam, type Snapshot } from "../generations/snapshot.js";
 import { isOverdue, type Timing } from "../rollout/decide.js";
 import { causeGroups } from "./cause-groups.js";
 import type { Cause, Observation } from "./cluster-progress.js";
@@ -16,6 +16,10 @@ const groupsKept = 5;
 const unmatched: Cause = {
   reason: "Unmatched",
   message: "no longer selected; apply with --allow-removal to remove the work",
+};
+const outsideTeam: Cause = {
+  reason: "OutsideTeam",
+  message: "the cluster is no longer the team's; the work stays as it is",
 };
 const removing: Cause = { reason: "Removing", message: "the work is being deleted" };
 
@@ -48,7 +52,8 @@ export function groupsOf(
       if (!work) continue;
       const problem = work.reported?.errorTypes.length ? work.reported.problem : undefined;
       if (work.desired?.deleting && problem) fails(problem, false);
-      else lags(work.desired?.deleting || snapshot.record.tombstone ? removing : unmatched);
+      else if (work.desired?.deleting || snapshot.record.tombstone) lags(removing);
+      else lags(isWithinTeam(snapshot, work.cluster) ? unmatched : outsideTeam);
     } else if (progress === "Updating" && failed(one)) {
       const last = cause ? `: ${cause.reason}: ${cause.message}` : "";
       fails({ reason: "DeadlineExceeded", message: `not Ready by the deadline${last}` }, true);

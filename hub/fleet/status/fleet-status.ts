@@ -6,25 +6,28 @@ import {
   GetFleetStatusResponseSchema,
 } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import type { ClusterEntry } from "../../index/entries.js";
-import { statusSummaryOf, summaryCountsOf } from "../../index/status-summary.js";
-import { hasFailed, problemSince } from "../../index/work-state.js";
+import { statusSummaryOf, summaryCountsOf, teamSummaryCountsOf } from "../../index/status-summary.js";
+import { hasFailed, problemSince, teamOf } from "../../index/work-state.js";
 import { causeGroups, namesShown } from "./cause-groups.js";
 
-/** One pass over the clusters; no record is decoded. */
+/** One pass over the clusters; no record is decoded. With a team, only that team's works count. */
 export function fleetStatus(
   clusters: readonly ClusterEntry[],
   epoch: bigint,
   connected: (cluster: ClusterEntry) => boolean,
+  team: string,
 ): GetFleetStatusResponse {
   const works = create(FleetWorksSchema);
   const failures = causeGroups();
   for (const cluster of clusters) {
     const failedBefore = works.failed;
-    for (const [{ category }, count] of summaryCountsOf(cluster, epoch)) {
+    const counts = team ? teamSummaryCountsOf(cluster, team, epoch) : summaryCountsOf(cluster, epoch);
+    for (const [{ category }, count] of counts) {
       works.total += count;
       works[category] += count;
     }
     for (const work of works.failed > failedBefore ? cluster.works.values() : []) {
+      if (team && teamOf(work) !== team) continue;
       const problem =
         statusSummaryOf(work, epoch)?.category === "failed" ? work.reported?.problem : undefined;
       if (problem) failures.add(cluster.name, problem, hasFailed(work), problemSince(work), work.name);

@@ -75,7 +75,7 @@ export function workSetView(
   brief = false,
 ): WorkSet {
   const { record, newest, plan } = snapshot;
-  const { name, uid, labels, annotations, createdAt, pause, tombstone } = record;
+  const { name, uid, labels, annotations, createdAt, pause, tombstone, team } = record;
   const { generation, rollbackOf } = entryOf(newest);
   const rollout = rolloutOf(record);
   const members = observed.filter(({ selected }) => selected);
@@ -98,10 +98,11 @@ export function workSetView(
       : [{ name: stage.name, phase: reached, counts: countsOf(own, failed) }];
   });
   return create(WorkSetSchema, {
-    ...{ name, uid, generation, labels, annotations, createdAt, pause, tombstone },
+    ...{ name, uid, generation, labels, annotations, createdAt, pause, tombstone, team },
     memberOf: memberOf(workSetMember(record)),
     spec: {
       clusterSelector: newest.clusterSelector,
+      team: team || undefined,
       substitute: newest.substitute,
       rollout: newest.rollout,
       rendered: newest.sourceDigest ? { descriptions: newest.sourceDescriptions } : undefined,
