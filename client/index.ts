@@ -11,6 +11,8 @@ import { type WithManifests, withManifests } from "./calls/manifests.js";
 import { retrying } from "./calls/retry.js";
 import type { WatchEvent, WatchOptions } from "./calls/watch.js";
 import { type ClusterMethods, clusterMethods, type PauseOptions, type Selector } from "./clusters/methods.js";
+import { type EventMethods, eventMethods } from "./events/methods.js";
+import { type NotifierMethods, notifierMethods } from "./events/notifiers.js";
 import { type TeamMethods, teamMethods } from "./teams/methods.js";
 import type { WorkVersion } from "./works/goals.js";
 import {
@@ -44,9 +46,11 @@ import { type WorkSetMethods, workSetMethods } from "./worksets/methods.js";
 export * from "../proto/gen/spokework/v1/apply_set_pb.js";
 export * from "../proto/gen/spokework/v1/cause_pb.js";
 export * from "../proto/gen/spokework/v1/cluster_pb.js";
+export * from "../proto/gen/spokework/v1/event_pb.js";
 export * from "../proto/gen/spokework/v1/fleet_pb.js";
 export * from "../proto/gen/spokework/v1/head_pb.js";
 export * from "../proto/gen/spokework/v1/membership_pb.js";
+export * from "../proto/gen/spokework/v1/notifier_pb.js";
 export * from "../proto/gen/spokework/v1/spec_pb.js";
 export * from "../proto/gen/spokework/v1/status_pb.js";
 export * from "../proto/gen/spokework/v1/team_pb.js";
@@ -105,6 +109,8 @@ export interface Client {
   /** A new generation with the content of an old one; by default, of the one before the newest. */
   rollback(work: WorkRef, options?: WriteOptions & { toGeneration?: number }): Promise<Work>;
   clusters: ClusterMethods;
+  events: EventMethods;
+  notifiers: NotifierMethods;
   workSets: WorkSetMethods;
   applySets: ApplySetMethods;
   teams: TeamMethods;
@@ -142,6 +148,8 @@ export async function createClient(target: { config?: string } | Endpoint = {}):
     history: (work, options) => workHistory(api, work, options),
     rollback: (work, options) => rollbackWork(api, work, options),
     clusters: clusterMethods(api),
+    events: eventMethods(api),
+    notifiers: notifierMethods(api),
     workSets: workSetMethods(api),
     applySets: applySetMethods(api),
     teams: teamMethods(api),

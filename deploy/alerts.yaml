@@ -24,6 +24,34 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value }} clusters are out of touch. Run spokework get clusters."
+      - alert: SpokeworkWorksNotReady
+        expr: min(spokework_hub_works_by_ready{ready="False"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} works are not Ready. Run spokework get works --condition Ready=False."
+      - alert: SpokeworkRolloutHalted
+        expr: max by (workset) (spokework_hub_workset_phase{phase="Halted"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A rollout has halted. Run spokework rollout status {{ $labels.workset }}."
+      - alert: SpokeworkRolloutAwaitsPromotion
+        expr: max by (workset) (spokework_hub_workset_phase{phase="AwaitingPromotion"}) == 1
+        for: 24h
+        labels:
+          severity: info
+        annotations:
+          summary: "A rollout has waited for promotion for a day. Run spokework rollout status {{ $labels.workset }}."
+      - alert: SpokeworkNotifierFailing
+        expr: max by (notifier) (spokework_hub_notifier_failing) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Events do not reach their receiver. Run spokework describe notifier {{ $labels.notifier }}."
       - alert: SpokeworkStoreNearlyFull
         expr: max(spokework_hub_store_used_bytes / spokework_hub_store_content_limit_bytes) > 0.8
         for: 5m

@@ -13,6 +13,7 @@ type Kind = Exclude<keyof Requests, "unrendered" | "warnings">;
 
 /** In the order of storing: a cluster and a team exist before their works do. */
 const kinds: [Kind, () => Promise<(context: BatchContext) => Batch>][] = [
+  ["notifiers", async () => (await import("./notifier-batch.js")).notifierBatch],
   ["clusters", async () => (await import("./cluster-batch.js")).clusterBatch],
   ["teams", async () => (await import("./team-batch.js")).teamBatch],
   ["works", async () => (await import("./work-batch.js")).workBatch],

@@ -1,4 +1,4 @@
-import { stringifyJson, textAt } from "../../shared/base/json.js";
+import { isObject, stringifyJson, textAt } from "../../shared/base/json.js";
 import type { Confine } from "../../source/manifest/files.js";
 import type { Decrypt, Document } from "../../source/manifest/read.js";
 import { decryptFile, type Plaintext, plainFile } from "../../source/render/sops/decrypt.js";
@@ -13,6 +13,13 @@ export interface InputChecker {
   /** Throws if a value that was decrypted is outside a Secret. */
   check(documents: readonly Document[]): void;
   close(): void;
+}
+
+/** The hub hides a Notifier's URL and secret, as it does a Secret's values. */
+function withoutReceiver(document: Document): Document {
+  const { apiVersion, kind, spec } = document.value;
+  if (apiVersion !== "spokework.dev/v1" || kind !== "Notifier" || !isObject(spec)) return document;
+  return { ...document, value: { ...document.value, spec: { ...spec, webhook: null, slack: null } } };
 }
 
 /** Applies rendering's rules to the files of `-f`: SOPS, and in the restricted mode the root. */
@@ -41,7 +48,7 @@ export function inputChecker(flags: ApplyFlags): InputChecker {
       const clear = documents
         .filter(({ file = "stdin" }) => !encrypted.some(({ name }) => name === file))
         .map(({ value, place }) => plainFile(place, Buffer.from(stringifyJson(value))));
-      refuseDecryptedOutsideSecrets(documents, [...encrypted, ...clear]);
+      refuseDecryptedOutsideSecrets(documents.map(withoutReceiver), [...encrypted, ...clear]);
     },
     close: (): void => opener.close(),
   };

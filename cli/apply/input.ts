@@ -100,9 +100,12 @@ export async function readRequests(
     source: { uri: flags.sourceUri, revision: flags.sourceRevision },
     checkoutSource,
   });
-  const [team] = requests.teams;
-  if (team && flags.applyset !== undefined)
-    throw badInput(`an apply set cannot hold the Team ${team.name}: an admin applies it without --applyset`);
+  const [forAdmin] = [
+    ...requests.teams.map(({ name }) => `Team ${name}`),
+    ...requests.notifiers.map(({ name }) => `Notifier ${name}`),
+  ];
+  if (forAdmin && flags.applyset !== undefined)
+    throw badInput(`an apply set cannot hold the ${forAdmin}: an admin applies it without --applyset`);
   const versioned = requests.works.length + requests.workSets.length;
   if (flags.expectedGeneration !== undefined && versioned !== 1) {
     throw badInput(`--expected-generation is about one work or WorkSet, and the input has ${versioned}`);

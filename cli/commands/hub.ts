@@ -67,6 +67,12 @@ const flags: ServerFlag[] = [
     fallback: "720h",
     parse: between("2s", "3650d"),
   },
+  {
+    flag: "--event-delay <duration>",
+    help: "how long to wait for more clusters to fail, so that they make one event",
+    fallback: "5s",
+    parse: between("100ms", "5m"),
+  },
   logLevelFlag,
 ];
 

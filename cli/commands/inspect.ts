@@ -19,7 +19,7 @@ export function register(program: Command): void {
     .optionsGroup("Queries across the fleet:")
     .option("--cluster-selector <selector>", "works on the clusters with these labels")
     .option("--workset <name>", "works that this WorkSet owns")
-    .option("--team <name>", "works that belong to this team")
+    .option("--team <name>", "works or events that belong to this team")
     .option("--condition <condition>", "Ready, Ready=False or Ready!=True; may be repeated", repeated)
     .option("--error <type>", "works with such an error, such as ApplyConflict; may be repeated", repeated)
     .option("--manager <name>", "works in conflict with this field manager")
@@ -27,6 +27,9 @@ export function register(program: Command): void {
       "--resource <object>",
       "works that hold KIND[.GROUP][/[NAMESPACE/]NAME], which the three flags above are then about",
     )
+    .optionsGroup("Events:")
+    .option("--type <type>", "events of this type, such as RolloutHalted; may be repeated", repeated)
+    .option("--since <duration>", "events of the last 10m, 2h or so")
     .addHelpText(
       "after",
       examples(
@@ -40,6 +43,10 @@ export function register(program: Command): void {
           "spokework get works --resource Deployment/shop/web --condition Ready!=True",
         ],
         ["Follow the canary clusters", "spokework get clusters -l ring=canary --watch"],
+        [
+          "What has failed, recovered or halted today, and what does next",
+          "spokework get events --since 24h --watch",
+        ],
       ),
     );
 

@@ -43,6 +43,7 @@ async function valuesOf(option: Option, at: Position, names: NameSource): Promis
   const noun = findNoun(option.name());
   if (noun) return names(noun, at.values);
   if (option.long === "--for" && findNoun(at.operands[0] ?? "")?.names[0] === "cluster") return ["Connected"];
+  if (option.long === "--type") return [...(await import("../../shared/work/event-types.js")).eventTypes];
   if (!["--for", "--condition", "--error"].includes(option.long ?? "")) return [];
   const { conditionTypes, errorTypes } = await import("../nouns/work-filter.js");
   if (option.long === "--error") return [...errorTypes];

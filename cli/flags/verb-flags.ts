@@ -15,6 +15,8 @@ export interface Flags {
   error?: string[];
   resource?: string;
   manager?: string;
+  type?: string[];
+  since?: string;
   wait?: boolean;
   /** Milliseconds; 0 means no limit. */
   timeout?: number;

@@ -48,6 +48,16 @@ export const nouns: readonly Noun[] = [
     load: async () => (await import("./cluster.js")).verbs,
   },
   {
+    names: ["event", "events"],
+    flags: { get: ["cluster", "clusterSelector", "team", "type", "since", ...listing] },
+    load: async () => (await import("./event.js")).verbs,
+  },
+  {
+    names: ["notifier", "notifiers"],
+    flags: { get: ["output"], describe: [], delete: ["ignoreNotFound"] },
+    load: async () => (await import("./notifier.js")).verbs,
+  },
+  {
     names: ["applyset", "applysets"],
     flags: { get: ["output"], describe: [], delete: ["ignoreNotFound"], approve: ["revision"] },
     load: async () => (await import("./applyset.js")).verbs,

@@ -1,6 +1,8 @@
 import { ApplySetService } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import { ClusterService } from "../../proto/gen/spokework/v1/cluster_pb.js";
+import { EventService } from "../../proto/gen/spokework/v1/event_pb.js";
 import { FleetService } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import { NotifierService } from "../../proto/gen/spokework/v1/notifier_pb.js";
 import { RenderService } from "../../proto/gen/spokework/v1/render_pb.js";
 import { TeamService } from "../../proto/gen/spokework/v1/team_pb.js";
 import { WorkService } from "../../proto/gen/spokework/v1/work_pb.js";
@@ -11,6 +13,8 @@ export interface Api {
   works: Stub<typeof WorkService>;
   clusters: Stub<typeof ClusterService>;
   fleet: Stub<typeof FleetService>;
+  events: Stub<typeof EventService>;
+  notifiers: Stub<typeof NotifierService>;
   render: Stub<typeof RenderService>;
   applySets: Stub<typeof ApplySetService>;
   teams: Stub<typeof TeamService>;
@@ -21,6 +25,8 @@ export function createApi(connection: Connection): Api {
     works: connection.stub(WorkService),
     clusters: connection.stub(ClusterService),
     fleet: connection.stub(FleetService),
+    events: connection.stub(EventService),
+    notifiers: connection.stub(NotifierService),
     render: connection.stub(RenderService),
     applySets: connection.stub(ApplySetService),
     teams: connection.stub(TeamService),

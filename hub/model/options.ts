@@ -19,4 +19,6 @@ export interface HubOptions {
   /** In milliseconds, like `certificateLifetime`. */
   outOfTouchAfter: number;
   certificateLifetime: number;
+  /** How long failures are gathered into one event, in milliseconds. */
+  eventDelay: number;
 }

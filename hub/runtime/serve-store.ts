@@ -10,9 +10,11 @@ import { adminService } from "../api/services/admin-service.js";
 import { agentService } from "../api/services/agent-service.js";
 import { applySetService } from "../api/services/apply-set-service.js";
 import { clusterService } from "../api/services/cluster-service.js";
+import { eventService } from "../api/services/event-service.js";
 import { fleetService } from "../api/services/fleet-service.js";
 import { identityService } from "../api/services/identity-service.js";
 import { joinService } from "../api/services/join-service.js";
+import { notifierService } from "../api/services/notifier-service.js";
 import { renderService } from "../api/services/render-service.js";
 import { teamService } from "../api/services/team-service.js";
 import { workService } from "../api/services/work-service.js";
@@ -24,6 +26,8 @@ import { startLiveness } from "../clusters/liveness.js";
 import { createDeliveryMetrics } from "../delivery/metrics.js";
 import { openPreviews } from "../delivery/previews.js";
 import { createSessions } from "../delivery/sessions.js";
+import { openEventLog } from "../events/event-log.js";
+import { startRecorder } from "../events/recorder.js";
 import { startFleet } from "../fleet/controller/controller.js";
 import { withdrawDisplacedWorks } from "../fleet/removal/name-taken.js";
 import { openIdentity } from "../identity/identity.js";
@@ -32,6 +36,8 @@ import { natsAuthority } from "../identity/nats-endpoint.js";
 import type { IdentityMemory } from "../identity/remembered-credentials.js";
 import { openHubState } from "../index/hub-state.js";
 import type { HubOptions } from "../model/options.js";
+import { openNotifiers } from "../notifiers/notifiers.js";
+import { startSending } from "../notifiers/sender.js";
 import { keyStoredRefusals } from "../reports/refused-digest.js";
 import type { Store } from "../store/store.js";
 import { openPruneHolds } from "../works/prune-holds.js";
@@ -80,15 +86,19 @@ export async function serveStore(
   withdrawDisplacedWorks(state, log);
   startGarbageCollection(state, registry, log);
   const fleet = startFleet(state, liveness, sessions, audit, log);
-  // After the fleet has started, or the specs of WorkSets would count as unreferenced.
+  const events = openEventLog(store);
+  const notifiers = openNotifiers(state, events);
+  // After the fleet and the notifiers, or their blobs would count as unreferenced.
   await startReclaiming(state, audit.stream, registry, log);
   const holds = openPruneHolds(store);
   await keyStoredRefusals(state).catch((error: unknown) =>
     log.warn({ cause: messageOf(error) }, "cannot rewrite a status"),
   );
-  addStateMetrics(registry, state, sessions);
-
+  addStateMetrics(registry, fleet, sessions);
   const applySets = openApplySets(fleet, audit);
+  startRecorder({ applySets, events, delayMs: options.eventDelay, registry, log });
+  startSending(notifiers, registry, log);
+
   const deps = {
     ...delivery,
     options,
@@ -101,6 +111,8 @@ export async function serveStore(
     holds,
     fleet,
     applySets,
+    events,
+    notifiers,
     natsAccess,
   };
   const services = [
@@ -110,6 +122,8 @@ export async function serveStore(
     renderService,
     applySetService,
     teamService,
+    eventService,
+    notifierService,
     agentService,
     joinService,
     identityService,

@@ -1,4 +1,5 @@
 import type { DescMessage, Message, MessageShape } from "@bufbuild/protobuf";
+import { NotifierSpecSchema } from "../../proto/gen/spokework/v1/notifier_pb.js";
 import {
   ConditionRuleSchema,
   DeleteOptionSchema,
@@ -16,6 +17,7 @@ import { quote } from "../base/suggest.js";
 import { labelKeyProblem } from "../work/names.js";
 import { requirementProblem } from "../work/selector.js";
 import { shadowedConfigProblem } from "../work/shadowed-config.js";
+import { receiverProblem } from "./notifier-receiver.js";
 
 type Relation = (message: Message) => string | undefined;
 
@@ -34,6 +36,8 @@ function repeated(names: string[]): string | undefined {
 /** Rules between the fields of one message, by its type. Most refuse an option that would do nothing. */
 export const relations: ReadonlyMap<string, Relation> = new Map([
   relation(LabelRequirementSchema, requirementProblem),
+
+  relation(NotifierSpecSchema, receiverProblem),
 
   relation(WorkSpecSchema, (spec) => {
     const { createNamespace, managedNamespaceMetadata, syncWindows } = spec;

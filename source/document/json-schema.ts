@@ -1,6 +1,7 @@
 import { type DescField, type DescMessage, ScalarType } from "@bufbuild/protobuf";
 import { ClusterSpecSchema } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { WorkSetSpecSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import { NotifierSpecSchema } from "../../proto/gen/spokework/v1/notifier_pb.js";
 import { Format } from "../../proto/gen/spokework/v1/rule_pb.js";
 import { WorkloadSchema, WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { TeamSpecSchema } from "../../proto/gen/spokework/v1/team_pb.js";
@@ -16,6 +17,7 @@ import { splitFieldsOf } from "./split-fields.js";
 
 const specs: Record<Kind, DescMessage> = {
   ManifestWork: WorkSpecSchema,
+  Notifier: NotifierSpecSchema,
   Cluster: ClusterSpecSchema,
   WorkSet: WorkSetSpecSchema,
   Team: TeamSpecSchema,

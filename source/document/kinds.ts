@@ -9,12 +9,13 @@ import { expectObject, expectString, refuseUnknownFields, stringMap } from "./me
 export const apiVersion = "spokework.dev/v1";
 export const ocmApiVersion = "work.open-cluster-management.io/v1";
 
-export const kinds = ["ManifestWork", "Cluster", "WorkSet", "Team"] as const;
+export const kinds = ["ManifestWork", "Cluster", "WorkSet", "Team", "Notifier"] as const;
 export type Kind = (typeof kinds)[number];
 
 /** The metadata that each kind takes. */
 export const metadataFields: Record<Kind, readonly string[]> = {
   ManifestWork: ["name", "namespace", "labels", "annotations"],
+  Notifier: ["name"],
   Cluster: ["name", "labels"],
   WorkSet: ["name", "labels", "annotations"],
   Team: ["name"],

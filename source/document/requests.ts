@@ -11,6 +11,11 @@ import {
   type WorkSetSpec,
   WorkSetSpecSchema,
 } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import {
+  type ApplyNotifierRequest,
+  ApplyNotifierRequestSchema,
+  NotifierSpecSchema,
+} from "../../proto/gen/spokework/v1/notifier_pb.js";
 import { WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import {
   type ApplyTeamRequest,
@@ -49,6 +54,7 @@ export interface Requests {
   teams: ApplyTeamRequest[];
   works: ApplyWorkRequest[];
   workSets: ApplyWorkSetRequest[];
+  notifiers: ApplyNotifierRequest[];
   /** The works and WorkSets that have `workload.from`. They are complete and normalised only once it is rendered. */
   unrendered: Map<ApplyWorkRequest | ApplyWorkSetRequest, PlacedFrom>;
   warnings: string[];
@@ -72,6 +78,7 @@ export async function toRequests(
     teams: [],
     works: [],
     workSets: [],
+    notifiers: [],
     unrendered: new Map(),
     warnings: [],
   };
@@ -123,6 +130,15 @@ export async function toRequests(
         from,
       });
       addWork(request, place, from);
+    } else if (kind === "Notifier") {
+      const request = await within(place, notifierRequest(metadata, document, documentFlags));
+      add(
+        requests.notifiers,
+        ApplyNotifierRequestSchema,
+        request,
+        `the Notifier ${quote(request.name)}`,
+        place,
+      );
     } else if (kind === "Cluster") {
       const request = await within(place, clusterRequest(metadata, document));
       add(requests.clusters, ApplyClusterRequestSchema, request, `the Cluster ${quote(request.name)}`, place);
@@ -219,6 +235,20 @@ async function teamRequest({ name }: Metadata, { value }: Document): Promise<App
   });
   await validateMessage(ApplyTeamRequestSchema, request);
   checkTeamSpec(request.spec);
+  return request;
+}
+
+async function notifierRequest(
+  metadata: Metadata,
+  { value }: Document,
+  flags: DocumentFlags,
+): Promise<ApplyNotifierRequest> {
+  if (flags.cluster)
+    throw badInput("--cluster does not apply to a Notifier, whose clusterSelector picks its clusters");
+  const name = agreed("metadata.name", metadata.name, "--name", flags.name);
+  const spec = messageFromDocument(NotifierSpecSchema, value.spec, "spec");
+  const request = create(ApplyNotifierRequestSchema, { name, spec });
+  await validateMessage(ApplyNotifierRequestSchema, request);
   return request;
 }
 

@@ -11,6 +11,11 @@ import {
   WorkSetStatusSchema,
 } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { type Pause, PauseSchema, type Tombstone } from "../../proto/gen/spokework/v1/head_pb.js";
+import {
+  type Notifier,
+  NotifierSpecSchema,
+  NotifierStatusSchema,
+} from "../../proto/gen/spokework/v1/notifier_pb.js";
 import { SourceSchema, type WorkSpec, WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import {
   type FeedbackValue,
@@ -134,6 +139,16 @@ export function workDocument(work: Work): JsonObject {
 export function clusterDocument(cluster: Cluster): JsonObject {
   const spec = cluster.spec ? messageDocument(ClusterSpecSchema, cluster.spec) : {};
   return documentOf("Cluster", cluster, spec, statusDocument(ClusterStatusSchema, cluster.status));
+}
+
+export function notifierDocument({ name, createdAt, spec, status }: Notifier): JsonObject {
+  const written = spec && messageDocument(NotifierSpecSchema, spec);
+  return documentOf(
+    "Notifier",
+    { name, createdAt, labels: {} },
+    written,
+    statusDocument(NotifierStatusSchema, status),
+  );
 }
 
 export function workSetDocument(workSet: WorkSet): JsonObject {

@@ -39,7 +39,7 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
   viewer: [
     "GetWorkSet GetWorkSetHistory ListWorkSets WatchWorkSets RenderWorkSet GetApplySet ListApplySets",
     "GetWork GetWorkHistory GetCluster",
-    "ListWorks WatchWorks ListClusters WatchClusters GetFleetStatus CheckHub",
+    "ListWorks WatchWorks ListClusters WatchClusters GetFleetStatus CheckHub ListEvents WatchEvents",
   ],
   previewer: ["PreviewCluster PreviewWorkSet PlanApplySet", "PreviewWork GetRenderInputs", ""],
   editor: [
@@ -48,7 +48,7 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
     "HoldPruning",
   ],
   admin: [
-    "CreateCredential ListCredentials RevokeCredential ConfirmCredential ListAuditEntries Backup",
+    "CreateCredential ListCredentials RevokeCredential ConfirmCredential ListAuditEntries Backup ApplyNotifier GetNotifier ListNotifiers DeleteNotifier",
     "CreateToken DeleteCluster",
     "",
   ],

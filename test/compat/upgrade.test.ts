@@ -133,6 +133,17 @@ test("the upgraded hub serves the agent of 0.1.0", async () => {
   await expectUntouched();
 });
 
+test("what had failed, halted or completed before the upgrade is no event", async () => {
+  const { client } = installation;
+  // Its event is due later than any for the old state would have been.
+  await client.applySets.recordError("after", { message: "broken" });
+  const names = await eventually(async () => {
+    const { events } = await client.api.events.listEvents({});
+    return events.some(({ name }) => name === "after") && events.map(({ name }) => name);
+  });
+  expect(names.filter((name) => name in before.works)).toEqual([]);
+});
+
 test("applying the same files with today's command line only gives up an exported Service's address", async () => {
   const service = await installation.live(workloads.service);
   await applyAll("today");

@@ -472,6 +472,16 @@ test("the follower's pod has each of its Secrets, and neither the hub's keys nor
   ]);
 });
 
+test("the hub's NetworkPolicy lets notifications out, unless its own rules say where to", async () => {
+  const policyWith = async (values: Record<string, unknown>) =>
+    (await render("hub", values)).find(
+      ({ kind, metadata }: any) => kind === "NetworkPolicy" && metadata.name === "spokework-hub",
+    ).spec;
+  expect((await policyWith({})).policyTypes).toEqual(["Ingress"]);
+  const https = { ports: [{ port: 443, protocol: "TCP" }] };
+  expect((await policyWith({ egress: [https] })).egress).toContainEqual(https);
+});
+
 test("NetworkPolicies open only gRPC and NATS's client port to everyone", async () => {
   const ports: Record<string, string[]> = {};
   for (const { kind, metadata, spec } of [...(await render("hub", {})), ...(await render("agent", {}))]) {

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { blobPrefix, blobStream } from "../../hub/store/streams.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
@@ -20,6 +21,8 @@ import {
 import { workloadSource } from "../support/workload-source.js";
 
 const mebibyte = 2 ** 20;
+/** No event matches, so it dials nothing. */
+const notifier = { name: "ops", spec: { team: "nobody", slack: { url: "http://127.0.0.1/unused" } } };
 
 describe.each([1, 3])("on %i NATS servers with 12 MiB each", (nodes) => {
   let fleet: SimulatedFleet;
@@ -54,8 +57,9 @@ describe.each([1, 3])("on %i NATS servers with 12 MiB each", (nodes) => {
   }
 
   beforeAll(async () => {
-    fleet = await startSimulatedFleet({}, nodes);
+    fleet = await startSimulatedFleet({ SPOKEWORK_EVENT_DELAY: "100ms" }, nodes);
     agent = await fleet.join("edge");
+    await client().notifiers.apply(notifier);
     await limitTo(12 * mebibyte);
   });
   afterAll(() => fleet?.stop());
@@ -94,6 +98,8 @@ describe.each([1, 3])("on %i NATS servers with 12 MiB each", (nodes) => {
         (await eventually(() => fleet.clients[1].get(work(name), { withSpec: true }))).spec?.workload
           ?.manifests,
       ).toHaveLength(1);
+    // A replica compares with the stored URL, which it would not find had its blob been collected.
+    expect((await fleet.clients[1].notifiers.apply(notifier)).outcome).toBe("unchanged");
   });
 
   // In a NATS cluster, the members reach the brim at slightly different times.
@@ -164,5 +170,17 @@ describe.each([1, 3])("on %i NATS servers with 12 MiB each", (nodes) => {
     const { entries } = await client().connection.stub(AdminService).listAuditEntries({});
     expect(entries.map(({ action }) => action)).not.toContain("CreateToken");
     expect(entries.at(-1)).toMatchObject({ action: "PauseWork", name: work(6).name });
+  });
+
+  test("events take nothing of the reserve, and are recorded once there is room", async () => {
+    const { storeUsedBytes } = await check(0);
+    const failures = async () =>
+      (await client().api.events.listEvents({ filter: { types: ["FollowerFailed"] } })).events;
+    await limitTo(Math.round(1.1 * storeUsedBytes));
+    await client().applySets.recordError("prod", { message: "broken" });
+    await delay(1000);
+    expect(await failures()).toEqual([]);
+    await limitTo(2 * storeUsedBytes);
+    await eventually(async () => expect(await failures()).toHaveLength(1));
   });
 });

@@ -100,6 +100,16 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     ApplyTeam: audited("admin", "all"),
     DeleteTeam: audited("admin", "all"),
   },
+  "spokework.v1.EventService": {
+    ListEvents: reads("viewer", "filtered"),
+    WatchEvents: reads("viewer", "filtered"),
+  },
+  "spokework.v1.NotifierService": {
+    GetNotifier: reads("admin", "all"),
+    ListNotifiers: reads("admin", "all"),
+    ApplyNotifier: audited("admin", "all"),
+    DeleteNotifier: audited("admin", "all"),
+  },
   "spokework.v1.IdentityService": {
     ListCredentials: reads("admin", "all"),
     CreateToken: audited("admin", "cluster"),

@@ -4,8 +4,10 @@ import { AdminService } from "../../../proto/gen/spokework/v1/admin_pb.js";
 import { AgentService } from "../../../proto/gen/spokework/v1/agent_pb.js";
 import { ApplySetService } from "../../../proto/gen/spokework/v1/apply_set_pb.js";
 import { ClusterService } from "../../../proto/gen/spokework/v1/cluster_pb.js";
+import { EventService } from "../../../proto/gen/spokework/v1/event_pb.js";
 import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import { IdentityService, JoinService } from "../../../proto/gen/spokework/v1/identity_pb.js";
+import { NotifierService } from "../../../proto/gen/spokework/v1/notifier_pb.js";
 import { RenderService } from "../../../proto/gen/spokework/v1/render_pb.js";
 import { TeamService } from "../../../proto/gen/spokework/v1/team_pb.js";
 import { WorkService } from "../../../proto/gen/spokework/v1/work_pb.js";
@@ -18,6 +20,8 @@ const services = [
   RenderService,
   ApplySetService,
   TeamService,
+  EventService,
+  NotifierService,
   IdentityService,
   AdminService,
   JoinService,

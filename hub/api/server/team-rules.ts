@@ -2,6 +2,7 @@ import type { DescMethod, DescService, Message, MessageShape } from "@bufbuild/p
 import { AdminService } from "../../../proto/gen/spokework/v1/admin_pb.js";
 import { type ApplySetInput, ApplySetService } from "../../../proto/gen/spokework/v1/apply_set_pb.js";
 import { ClusterService } from "../../../proto/gen/spokework/v1/cluster_pb.js";
+import { EventService } from "../../../proto/gen/spokework/v1/event_pb.js";
 import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import type { MemberWrite } from "../../../proto/gen/spokework/v1/membership_pb.js";
 import { RenderService } from "../../../proto/gen/spokework/v1/render_pb.js";
@@ -123,6 +124,7 @@ const teamRules = new Map([
     getTeam: ({ name }) => [{ kind: "team", name }],
     listTeams: filtered,
   }),
+  ...rulesOf(EventService, { listEvents: filtered, watchEvents: filtered }),
   ...rulesOf(AdminService, { checkHub: filtered }),
 ]);
 

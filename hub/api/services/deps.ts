@@ -6,11 +6,13 @@ import type { Liveness } from "../../clusters/liveness.js";
 import type { DeliveryMetrics } from "../../delivery/metrics.js";
 import type { Previews } from "../../delivery/previews.js";
 import type { Sessions } from "../../delivery/sessions.js";
+import type { EventLog } from "../../events/event-log.js";
 import type { Fleet } from "../../fleet/controller/controller.js";
 import type { Identity } from "../../identity/identity.js";
 import type { HubKeys } from "../../identity/keys.js";
 import type { HubState } from "../../index/hub-state.js";
 import type { HubOptions } from "../../model/options.js";
+import type { Notifiers } from "../../notifiers/notifiers.js";
 import type { PruneHolds } from "../../works/prune-holds.js";
 
 /** The parts of a running hub that its gRPC services call. */
@@ -26,6 +28,8 @@ export interface ServiceDeps {
   holds: PruneHolds;
   fleet: Fleet;
   applySets: ApplySets;
+  events: EventLog;
+  notifiers: Notifiers;
   metrics: DeliveryMetrics;
   /** How agents reach NATS. */
   natsAccess: Pick<AttachResponse, "natsUrls" | "natsCa" | "natsSystemRoots" | "natsPassword">;
