@@ -20,6 +20,7 @@ export function register(program: Command): void {
     .option("--cluster-selector <selector>", "works on the clusters with these labels")
     .option("--workset <name>", "works that this WorkSet owns")
     .option("--team <name>", "works or events that belong to this team")
+    .option("--image <pattern>", "works that run this container image, such as 'nginx:1.25*'")
     .option("--condition <condition>", "Ready, Ready=False or Ready!=True; may be repeated", repeated)
     .option("--error <type>", "works with such an error, such as ApplyConflict; may be repeated", repeated)
     .option("--manager <name>", "works in conflict with this field manager")
@@ -42,6 +43,7 @@ export function register(program: Command): void {
           "Where is this Deployment not Ready?",
           "spokework get works --resource Deployment/shop/web --condition Ready!=True",
         ],
+        ["Where does this image run?", "spokework get works --image 'nginx:1.25*'"],
         ["Follow the canary clusters", "spokework get clusters -l ring=canary --watch"],
         [
           "What has failed, recovered or halted today, and what does next",

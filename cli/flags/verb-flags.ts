@@ -17,6 +17,7 @@ export interface Flags {
   manager?: string;
   type?: string[];
   since?: string;
+  image?: string;
   wait?: boolean;
   /** Milliseconds; 0 means no limit. */
   timeout?: number;

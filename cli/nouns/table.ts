@@ -9,7 +9,7 @@ export const nouns: readonly Noun[] = [
   {
     names: ["work", "works", "manifestwork", "manifestworks", "mw"],
     flags: {
-      get: ["cluster", "allClusters", "showSecrets", ...listing, ...queries],
+      get: ["cluster", "allClusters", "showSecrets", "image", ...listing, ...queries],
       describe: ["cluster"],
       delete: ["cluster", "orphan", "skipHooks", "sign", "ignoreNotFound", ...waiting],
       wait: ["cluster", "for", "failFast", "timeout"],

@@ -47,6 +47,7 @@ function parseResource(text: string): Record<"kind" | "group" | "namespace" | "n
 
 export function workFilter(name: string | undefined, flags: Flags): WorkFilter {
   if (flags.allClusters && flags.cluster) throw badInput("give --cluster or --all-clusters, not both");
+  if (flags.image === "") throw badInput("--image is empty; for every image, write '*'");
   const split = (values: string[] = []): string[] => values.flatMap((value) => value.split(","));
   return create(WorkFilterSchema, {
     name,
@@ -59,5 +60,6 @@ export function workFilter(name: string | undefined, flags: Flags): WorkFilter {
     errorTypes: split(flags.error).map(parseErrorType),
     resource: flags.resource === undefined ? undefined : parseResource(flags.resource),
     manager: flags.manager,
+    image: flags.image,
   });
 }

@@ -11,7 +11,7 @@ import {
   printWatch,
 } from "../output/listing.js";
 import { generationView } from "../views/generation.js";
-import { objectView, workView } from "../views/work.js";
+import { imageView, objectView, workView } from "../views/work.js";
 import type { Call } from "./noun.js";
 import { workFilter } from "./work-filter.js";
 
@@ -21,6 +21,7 @@ export async function getWorks({ client, name, flags }: Call<string | undefined>
   const aboutObjects = Boolean(filter.resource || filter.manager);
   const queried =
     aboutObjects ||
+    filter.image !== "" ||
     [flags.selector, flags.clusterSelector, flags.workset, flags.team, flags.condition, flags.error].some(
       Boolean,
     );
@@ -31,7 +32,7 @@ export async function getWorks({ client, name, flags }: Call<string | undefined>
   if (showSecrets)
     throw badInput("--show-secrets needs one work: its name and --cluster, and no query or --watch");
 
-  const view = aboutObjects ? objectView(filter) : workView;
+  const view = aboutObjects ? objectView(filter) : filter.image ? imageView : workView;
   const summary = !aboutObjects && !withSpec && output !== "wide";
   // A mistyped cluster is an error, not an empty list.
   if (cluster) await client.clusters.get(cluster);

@@ -55,6 +55,30 @@ export const workView: View<Work> = {
   title: ({ name, cluster }) => `work ${name} on ${cluster}`,
 };
 
+/** For a search by image: a row for each image that matches. */
+export const imageView: View<Work> = {
+  ...workView,
+  header: (wide) => [
+    "CLUSTER",
+    "NAME",
+    "IMAGE",
+    "GENERATION",
+    "READY",
+    "STATUS",
+    ...(wide ? ["WORKSET"] : []),
+  ],
+  rows: (work, wide) =>
+    work.images.map(({ image, earlierGeneration }) => [
+      work.cluster,
+      work.name,
+      image || { text: "(content lost)", tone: "red" },
+      earlierGeneration ? `${earlierGeneration} (may still run)` : String(work.generation),
+      truthCell(work.status?.conditions, "Ready"),
+      workState(work),
+      ...(wide ? [work.workSet || "-"] : []),
+    ]),
+};
+
 function detail({ error, conditions }: ManifestStatus): string {
   if (error?.cause.case === "applyConflict") {
     return error.cause.value.conflicts.map(({ field, manager }) => `${field} (${manager})`).join(", ");

@@ -7,6 +7,7 @@ import {
 import { type TeamRecord, TeamRecordSchema } from "../../proto/gen/spokework/v1/team_pb.js";
 import type { Store } from "../store/store.js";
 import type { Table } from "../store/table.js";
+import { type ImageLists, openImageLists } from "./image-lists.js";
 import { limitUnclaimed, type UnclaimedLimit } from "./unclaimed-limit.js";
 import { openIndex, type Tables, type WorkIndex } from "./work-index.js";
 
@@ -16,6 +17,7 @@ export interface HubState extends Tables {
   /** The record of a deleted team stays, without a spec. */
   teams: Table<TeamRecord>;
   index: WorkIndex;
+  imageLists: ImageLists;
   unclaimed: UnclaimedLimit;
 }
 
@@ -28,5 +30,6 @@ export function openHubState(store: Store): HubState {
   };
   const index = openIndex(store, tables);
   const teams = store.table("teams", TeamRecordSchema);
-  return { ...tables, store, teams, index, unclaimed: limitUnclaimed(index, tables) };
+  const imageLists = openImageLists(store.blobs);
+  return { ...tables, store, teams, index, imageLists, unclaimed: limitUnclaimed(index, tables) };
 }

@@ -4,6 +4,7 @@ import type { Stamp } from "../../proto/gen/spokework/v1/head_pb.js";
 import type { Condition } from "../../proto/gen/spokework/v1/status_pb.js";
 import type { StatusRecord, WorkRecord } from "../../proto/gen/spokework/v1/store_pb.js";
 import { findCondition } from "../../shared/work/condition.js";
+import { imagesKeyOf } from "./image-lists.js";
 import { bareConditions, intern } from "./interning.js";
 
 /** The desired state of a work: the fields of its WorkRecord that the index keeps in memory. */
@@ -16,6 +17,7 @@ export interface Desired {
   digest: string;
   keptDigests: readonly string[];
   bundleBytes: number;
+  imagesKey: string;
   labels: Readonly<Record<string, string>>;
   workSet: string;
   team: string;
@@ -63,6 +65,7 @@ export function desiredOf(record: WorkRecord, revision: number): Desired {
     digest: intern(head?.digest ?? ""),
     keptDigests: intern(record.keptDigests),
     bundleBytes: record.bundleBytes,
+    imagesKey: intern(imagesKeyOf(record)),
     labels: intern(record.labels),
     workSet: intern(head?.workSet ?? ""),
     team: intern(head?.team ?? ""),

@@ -16,7 +16,7 @@ import type { Source } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { type WorkRecord, WorkRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
 import { GenerationSchema } from "../../proto/gen/spokework/v1/work_pb.js";
 import { extended } from "../../shared/base/extended.js";
-import { findCondition } from "../../shared/work/condition.js";
+import { findCondition, isTrue } from "../../shared/work/condition.js";
 import { isFinalType } from "../../shared/work/resource-error.js";
 import { sameStamp, supersedes } from "../../shared/work/stamp.js";
 import { nextPause } from "../model/next-pause.js";
@@ -69,8 +69,16 @@ function baseHead(input: StepInput): WorkHead {
   return { ...head, generation, uid: reported.gone ? randomUUID() : reported.uid };
 }
 
-function withHead({ record, listed }: StepInput, head: WorkHead): WorkRecord {
-  return extended(listed && record ? record : create(WorkRecordSchema), { head });
+function lastReadyGeneration({ head, lastReadyGeneration }: WorkRecord, { reported }: StepInput): number {
+  const isReady = ["Applied", "Ready"].every((type) => isTrue(reported?.status?.conditions, type));
+  return head && isReady && sameStamp(reported?.specStamp, head.specStamp)
+    ? head.generation
+    : lastReadyGeneration;
+}
+
+function withHead(input: StepInput, head: WorkHead): WorkRecord {
+  const record = input.listed && input.record ? input.record : create(WorkRecordSchema);
+  return extended(record, { head, lastReadyGeneration: lastReadyGeneration(record, input) });
 }
 
 function signer(signature: Signature | undefined): unknown {
@@ -163,6 +171,7 @@ export function applyStep(input: StepInput, applied: Applied): WorkRecord | unde
     keepDigest: content.keepDigest,
     hasHooks: content.hasHooks ?? false,
     dependsOn: content.dependsOn ?? [],
+    imagesDigest: content.imagesDigest ?? "",
   });
 }
 

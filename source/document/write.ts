@@ -27,7 +27,7 @@ import {
   WorkStatusSchema,
 } from "../../proto/gen/spokework/v1/status_pb.js";
 import { type Team, TeamSpecSchema, TeamStatusSchema } from "../../proto/gen/spokework/v1/team_pb.js";
-import type { Work } from "../../proto/gen/spokework/v1/work_pb.js";
+import { type Work, WorkImageSchema } from "../../proto/gen/spokework/v1/work_pb.js";
 import { exactInteger, type Json, type JsonObject } from "../../shared/base/json.js";
 import { errorType } from "../../shared/work/resource-error.js";
 import { apiVersion } from "./kinds.js";
@@ -132,6 +132,9 @@ export function workDocument(work: Work): JsonObject {
     conditions: [],
     resourceStatus: { manifests: [] },
     ...statusDocument(WorkStatusSchema, work.status),
+    ...(work.images.length > 0 && {
+      images: work.images.map((each) => messageDocument(WorkImageSchema, each)),
+    }),
     ...present({ digest: work.digest, workSet: work.workSet, unclaimed: work.unclaimed }),
   });
 }

@@ -128,6 +128,11 @@ test("upgrading the hub and renewing with it change nothing on the cluster", asy
   await expectUntouched();
 });
 
+test("a search by image finds the works that 0.1.0 stored", async () => {
+  const { works } = await installation.client.api.works.listWorks({ filter: { image: "app:1*" } });
+  expect(works).toMatchObject(["exported", "web"].map((name) => ({ name, images: [{ image: "app:1" }] })));
+});
+
 test("the upgraded hub serves the agent of 0.1.0", async () => {
   await useDaily(installation);
   await expectUntouched();

@@ -115,6 +115,31 @@ test("each distinct input is rendered once, and the same input again renders and
   expect([source.renders.length, await blobsWritten()]).toEqual([2, before]);
 });
 
+test("a search by image finds what was rendered for each cluster, after overrides", async () => {
+  const source = workloadSource(
+    "1",
+    ({ cluster }) => [
+      {
+        apiVersion: "v1",
+        kind: "Pod",
+        metadata: { name: "web", namespace: "shop" },
+        spec: { containers: [{ name: "web", image: `web:${cluster.labels.ring}` }] },
+      },
+    ],
+    { references: ["cluster.labels.ring"] },
+  );
+  const pin = patch({ op: "replace", path: "/spec/containers/0/image", value: "web:pinned" });
+  const overrides = [{ clusterSelector: only("c3"), target: { kind: "Pod" }, patch: pin }];
+  await client.workSets.apply(workSet("imaged", source, { overrides }), { wait: true });
+  const { works } = await other.api.works.listWorks({ filter: { image: "web" } });
+  expect(works.map(({ cluster, images }) => `${cluster} ${images.map(({ image }) => image)}`)).toEqual([
+    "c0 web:canary",
+    "c1 web:main",
+    "c2 web:main",
+    "c3 web:pinned",
+  ]);
+});
+
 test("the same input again is not audited, unless it shows a Secret to someone who has not seen it", async () => {
   const source = workloadSource("1", (_target, random) => [
     { apiVersion: "v1", kind: "Secret", metadata: { name: "db" }, stringData: { word: random() } },

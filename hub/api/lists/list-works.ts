@@ -17,6 +17,8 @@ import { createMatcher } from "./work-filter.js";
 /** A page ends early past about this many bytes, so that no answer grows with the works in it. */
 const pageBytes = 4 * 1024 * 1024;
 const objectBytes = 500;
+/** A search that has to read many bundles ends its page after this long, even empty, or the call would time out. */
+const pageMs = 10_000;
 /** A long search yields to other calls after this many works. */
 const worksPerYield = 20_000;
 
@@ -40,6 +42,7 @@ export async function listWorks(
     resumeToken: firstToken ?? resumeToken(store, store.position()),
   });
   const statuses = store.records.rows("statuses").present;
+  const startedAt = performance.now();
   let bytes = 0;
   let looked = 0;
   for (const cluster of index.sortedClusters()) {
@@ -48,7 +51,10 @@ export async function listWorks(
       if (cluster.name === afterCluster && work.name <= afterName) continue;
       if (++looked % worksPerYield === 0) await yieldToEventLoop(undefined, { signal });
       const matches = matcher.work(work);
-      if (!(matches instanceof Promise ? await matches : matches)) continue;
+      if (!(matches instanceof Promise ? await matches : matches)) {
+        if (!(matches instanceof Promise) || performance.now() - startedAt < pageMs) continue;
+        return { ...page, nextPageToken: pageToken(cluster.name, work.name, page.resumeToken) };
+      }
       const last = page.works.at(-1);
       if (last && (page.works.length >= pageLimit(request.pageSize) || bytes > pageBytes)) {
         return { ...page, nextPageToken: pageToken(last.cluster, last.name, page.resumeToken) };
@@ -57,6 +63,7 @@ export async function listWorks(
         ? 0
         : (statuses.get(workKey(cluster.name, work.name))?.bytes.length ?? 0);
       const view = request.summary ? workSummary(state, work) : await workView(state, work);
+      if (matcher.images) view.images = await matcher.images(work);
       page.works.push(view);
       bytes += weightOf(view, 10 * stored);
     }

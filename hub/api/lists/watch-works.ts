@@ -46,7 +46,9 @@ export async function* watchWorks(
     const key = workKey(work.cluster.name, work.name);
     if (matcher.cluster(work.cluster) && (await matcher.work(work))) {
       shown.add(key);
-      return { work: request.summary ? workSummary(state, work) : await workView(state, work) };
+      const view = request.summary ? workSummary(state, work) : await workView(state, work);
+      if (matcher.images) view.images = await matcher.images(work);
+      return { work: view };
     }
     if (!shown.delete(key)) return undefined;
     const allowed = maySee(work);

@@ -23,13 +23,16 @@ import { type CallContext, teamOfCaller } from "../../model/call-context.js";
 import { readDetails } from "../../reports/details.js";
 import { mayHold } from "../../reports/object-names.js";
 import { managersOf } from "../../reports/status-record.js";
+import { createImageSearch, type ImageSearch } from "./image-search.js";
 
 export interface Matcher {
   cluster(cluster: ClusterEntry): boolean;
   /** False only where none of the cluster's works matches now. */
   mayHaveWork(cluster: ClusterEntry): boolean;
-  /** Of a work on a matching cluster. It is a promise only where the status of each object must be read. */
+  /** Of a work on a matching cluster. It is a promise only where a bundle or each object's status must be read. */
   work(work: WorkEntry): boolean | Promise<boolean>;
+  /** Present if the filter names an image. */
+  images: ImageSearch | undefined;
 }
 
 const errorTypes = (ResourceErrorSchema.oneofs[0]?.fields ?? []).map(
@@ -93,7 +96,20 @@ export function createMatcher(
     return matches;
   }
 
+  function hasResource(work: WorkEntry): boolean | Promise<boolean> {
+    const { reported } = work;
+    if (!mayHoldResource) return true;
+    if (!reported || !mayHoldResource(reported.objectNames)) return false;
+    // While a cluster is out of touch, its objects' conditions count as Unknown.
+    if (filter.conditions.length > 0 && isOutOfTouch(work.cluster))
+      return conditionsHold(filter.conditions, []) && hasObject(work, { ...filter, conditions: [] });
+    return matchesByDigest.get(reported.objectsDigest) ?? hasObject(work, filter);
+  }
+
+  const images = filter.image ? createImageSearch(state, filter.image) : undefined;
+
   return {
+    images,
     cluster: (cluster) =>
       (!filter.cluster || filter.cluster === cluster.name) &&
       isSelected(cluster, filter.clusterSelector) &&
@@ -112,12 +128,9 @@ export function createMatcher(
         // Those errors were about an earlier generation.
         if (reportStateOf(work, epoch) === "Pending") return false;
       }
-      if (!mayHoldResource) return true;
-      if (!reported || !mayHoldResource(reported.objectNames)) return false;
-      // While a cluster is out of touch, its objects' conditions count as Unknown.
-      if (filter.conditions.length > 0 && isOutOfTouch(work.cluster))
-        return conditionsHold(filter.conditions, []) && hasObject(work, { ...filter, conditions: [] });
-      return matchesByDigest.get(reported.objectsDigest) ?? hasObject(work, filter);
+      const found = images?.(work);
+      if (found instanceof Promise) return found.then(({ length }) => length > 0 && hasResource(work));
+      return found?.length !== 0 && hasResource(work);
     },
   };
 }
