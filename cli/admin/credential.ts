@@ -2,19 +2,22 @@ import { existsSync } from "node:fs";
 import { toJson } from "@bufbuild/protobuf";
 import { timestampMs } from "@bufbuild/protobuf/wkt";
 import type { Command } from "commander";
+import pLimit from "p-limit";
 import { formatConfig, loadConfig } from "../../client/calls/config.js";
 import {
   type Credential,
   CredentialSchema,
   IdentityService,
 } from "../../proto/gen/spokework/v1/identity_pb.js";
-import { badInput } from "../../shared/base/errors.js";
+import { badInput, SpokeworkError } from "../../shared/base/errors.js";
+import { quote } from "../../shared/base/suggest.js";
 import type { Stub } from "../../shared/grpc/connect.js";
 import { generateKey, publicKeyOf } from "../../shared/identity/key-pair.js";
 import { writePrivateFile } from "../../shared/process/private-file.js";
 import { formatSelector } from "../../shared/work/selector.js";
 import { selectorFlag } from "../flags/selector.js";
 import { formatDocument } from "../output/document.js";
+import { plain } from "../output/plain.js";
 import { print, printNote } from "../output/print.js";
 import { type Cell, formatTable } from "../output/table.js";
 import { isoTime } from "../output/time.js";
@@ -79,12 +82,41 @@ export async function list(
   print(formatTable(["ID", "NAME", "ROLE", "CLUSTERS", "CREATED BY", "EXPIRES", "STATE"], rows));
 }
 
+/** Lists twice, because a sign-in can slip in before the first revocation has refused the subject's tokens. */
+async function revokeAllOf(stub: Stub<typeof IdentityService>, name: string): Promise<void> {
+  const isLive = ({ revokedAt, expiresAt }: Credential): boolean =>
+    !revokedAt && (!expiresAt || timestampMs(expiresAt) > Date.now());
+  const ownCredentials = async (): Promise<Credential[]> =>
+    (await stub.listCredentials({})).credentials.filter(
+      ({ claims }) => claims?.name === name && claims.role !== "agent",
+    );
+  const revokeEach = (credentials: Credential[]): Promise<unknown> =>
+    pLimit(50).map(credentials, async ({ claims }) => {
+      await stub.revokeCredential({ target: { case: "id", value: claims?.id ?? "" } });
+      print(plain(`credential ${claims?.id} (${name}) revoked`));
+    });
+
+  const all = await ownCredentials();
+  if (all.length === 0)
+    throw new SpokeworkError(
+      "NotFound",
+      `no operator is named ${quote(name)}: see \`spokework credential list\``,
+    );
+  // An expired sign-in counts too: the token that it was traded for may still be valid.
+  const due = all.filter((each) => isLive(each) || (each.claims?.login && !each.revokedAt));
+  if (due.length === 0) return printNote(`Each credential of ${name} is revoked or has expired already.`);
+  await revokeEach(due);
+  await revokeEach((await ownCredentials()).filter(isLive));
+}
+
 export async function revoke(
   id: string | undefined,
-  { cluster, evenIfUnknown }: { cluster?: string; evenIfUnknown?: boolean },
+  { cluster, name: holder, evenIfUnknown }: { cluster?: string; name?: string; evenIfUnknown?: boolean },
   command: Command,
 ): Promise<void> {
-  if (Boolean(id) === Boolean(cluster)) throw badInput("name either a credential's id or --cluster");
+  if ([id, cluster, holder].filter(Boolean).length !== 1)
+    throw badInput("name either a credential's id, --name or --cluster");
+  if (holder) return call(command, (stub) => revokeAllOf(stub, holder));
   const target = id ? { case: "id" as const, value: id } : { case: "cluster" as const, value: cluster ?? "" };
   const { credential } = await call(command, (stub) => stub.revokeCredential({ target, evenIfUnknown }));
   const { role, name } = credential?.claims ?? {};

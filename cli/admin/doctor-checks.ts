@@ -46,12 +46,13 @@ export function hubFindings(
 ): CheckResult[] {
   const hubNow = hub.now ? timestampMs(hub.now) : now;
   const days = Math.floor((expiresAt - hubNow) / dayMs);
-  const { name, role, clusters } = hub.caller ?? {};
-  const who = `${name}, role ${role}${clusters ? ` on ${formatSelector(clusters)}` : ""}, expires in ${days} days`;
+  const { name, role, clusters, login } = hub.caller ?? {};
+  const left = login ? `${Math.floor((expiresAt - hubNow) / 60_000)} minutes` : `${days} days`;
+  const who = `${name}, role ${role}${clusters ? ` on ${formatSelector(clusters)}` : ""}, expires in ${left}`;
   const skew = Math.round(Math.abs(hubNow - now) / 1000);
   const findings = [
     ok("client -> hub", `${address}, version ${hub.version}`),
-    (days < 30 ? warning : ok)("credential", who),
+    (days < 30 && !login ? warning : ok)("credential", who),
   ];
   if (skew > 60) findings.push(warning("clock", `this machine and the hub differ by ${skew} s`));
   if (hub.natsError) return [...findings, broken("hub -> NATS", hub.natsError)];

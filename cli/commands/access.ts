@@ -54,11 +54,13 @@ function registerCredential(program: Command): void {
     .description("Refuse a credential from now on, and end its open streams")
     .argument("[id]", "from `credential list`")
     .option("--cluster <name>", "revoke this cluster's agent and its unused tokens; its works stay")
+    .option("--name <name>", "revoke every credential of this person or pipeline")
     .option("--even-if-unknown", "revoke one that the store has lost, as after a restore")
     .addHelpText(
       "after",
       examples(
         ["An operator", "spokework credential revoke 9f2c41d07ab3e655"],
+        ["Every sign-in of a person", "spokework credential revoke --name company:ada@example.com"],
         ["An agent", "spokework credential revoke --cluster edge-1"],
       ),
     )

@@ -73,6 +73,7 @@ const flags: ServerFlag[] = [
     fallback: "5s",
     parse: between("100ms", "5m"),
   },
+  { flag: "--login-config <file>", help: "the issuers that `login` trusts, and the roles of their users" },
   logLevelFlag,
 ];
 
@@ -87,9 +88,13 @@ export function register(program: Command): void {
         ["Run a replica", "spokework hub --keys keys --nats-url tls://127.0.0.1:4222"],
       ),
     );
-  const readFlags = addServerFlags<Omit<HubOptions, "advertiseNats"> & Partial<HubOptions>>(hub, flags);
+  const readFlags = addServerFlags<
+    Omit<HubOptions, "advertiseNats"> & Partial<HubOptions> & { loginConfig?: string }
+  >(hub, flags);
   hub.action(async () => {
-    const options = readFlags();
+    const { loginConfig, ...options } = readFlags();
+    if (loginConfig)
+      options.issuers = await (await import("../login/login-config.js")).readLoginConfig(loginConfig);
     const signal = shutdownSignal();
     const { runHub } = await import("../../hub/main.js");
     await runHub({ advertiseNats: options.natsUrl, ...options }, signal);

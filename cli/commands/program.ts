@@ -14,6 +14,7 @@ import { register as follow } from "./follow.js";
 import { register as hub } from "./hub.js";
 import { register as importing } from "./import.js";
 import { register as inspect } from "./inspect.js";
+import { register as login } from "./login.js";
 import { register as operations } from "./operations.js";
 
 /** The sections of `--help`, with an entry for each file in commands/. */
@@ -21,7 +22,7 @@ const commandGroups: Record<string, ((program: Command) => void)[]> = {
   "Try it:": [dev],
   "Works:": [apply, inspect, control],
   "Fleets:": [fleet, follow, importing],
-  "Administration:": [access, operations],
+  "Administration:": [login, access, operations],
   "Servers:": [hub, agent],
   "Shells and editors:": [completion],
 };

@@ -24,7 +24,7 @@ export async function loadConfig(path?: string): Promise<Endpoint> {
   const text = await readFile(file, "utf8").catch((error: NodeJS.ErrnoException) => {
     throw badInput(
       error.code === "ENOENT"
-        ? `there is no config at ${file}: name one with --config or SPOKEWORK_CONFIG (\`spokework dev\` writes one)`
+        ? `there is no config at ${file}: name one with --config or SPOKEWORK_CONFIG (\`spokework dev\` and \`spokework login\` write one)`
         : `cannot read the config ${file}: ${error.message}`,
     );
   });

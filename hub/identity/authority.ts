@@ -57,7 +57,7 @@ async function leaf(
   const ca = new x509.X509Certificate(authority.ca);
   return {
     issuer: ca.subjectName,
-    subject: [{ CN: [commonName.slice(0, 64)] }],
+    subject: [{ CN: [commonName.slice(0, 64).toWellFormed()] }],
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),

@@ -27,7 +27,12 @@ export function isConfirmed(
   return claims.fromKeys && Number(epoch - claims.issuedAt) <= (origin === "empty" ? firstStartMs : 0);
 }
 
-export function unconfirmed({ id }: Claims): Refusal {
+export function unconfirmed({ id, login }: Claims): Refusal {
+  if (login)
+    return new Refusal(
+      "unconfirmed",
+      "this sign-in is older than the hub's store: run `spokework login` again",
+    );
   return new Refusal(
     "unconfirmed",
     `credential ${id} is older than the hub's store, which cannot tell whether it was revoked: ` +

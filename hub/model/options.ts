@@ -1,3 +1,5 @@
+import type { Issuer } from "../../proto/gen/spokework/v1/login_pb.js";
+
 /** The flags of `spokework hub`, checked, with their defaults filled in. */
 export interface HubOptions {
   /** host:port, like `httpListen` and `advertise`. */
@@ -15,6 +17,8 @@ export interface HubOptions {
   advertiseNats: string[];
   /** The image that `token create` names in its helm line. */
   agentImage?: string;
+  /** Whose tokens `login` accepts, from the file of `--login-config`. */
+  issuers?: Issuer[];
   logLevel: string;
   /** In milliseconds, like `certificateLifetime`. */
   outOfTouchAfter: number;

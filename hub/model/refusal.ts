@@ -8,6 +8,8 @@ const codes = {
   unconfirmed: "Unauthenticated",
   token: "Unauthenticated",
   proof: "Unauthenticated",
+  identity_token: "Unauthenticated",
+  no_role: "PermissionDenied",
   role: "PermissionDenied",
   scope: "PermissionDenied",
   rate_limit: "ResourceExhausted",

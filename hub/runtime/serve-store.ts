@@ -14,6 +14,7 @@ import { eventService } from "../api/services/event-service.js";
 import { fleetService } from "../api/services/fleet-service.js";
 import { identityService } from "../api/services/identity-service.js";
 import { joinService } from "../api/services/join-service.js";
+import { loginService } from "../api/services/login-service.js";
 import { notifierService } from "../api/services/notifier-service.js";
 import { renderService } from "../api/services/render-service.js";
 import { teamService } from "../api/services/team-service.js";
@@ -35,6 +36,7 @@ import type { HubKeys } from "../identity/keys.js";
 import { natsAuthority } from "../identity/nats-endpoint.js";
 import type { IdentityMemory } from "../identity/remembered-credentials.js";
 import { openHubState } from "../index/hub-state.js";
+import { startForgettingSignIns } from "../login/sign-in-records.js";
 import type { HubOptions } from "../model/options.js";
 import { openNotifiers } from "../notifiers/notifiers.js";
 import { startSending } from "../notifiers/sender.js";
@@ -84,6 +86,7 @@ export async function serveStore(
 
   deleteExpiredWorks(state, audit, log);
   withdrawDisplacedWorks(state, log);
+  startForgettingSignIns(identity.credentials, memory, store.signal, log);
   startGarbageCollection(state, registry, log);
   const fleet = startFleet(state, liveness, sessions, audit, log);
   const events = openEventLog(store);
@@ -126,6 +129,7 @@ export async function serveStore(
     notifierService,
     agentService,
     joinService,
+    loginService,
     identityService,
     adminService,
   ].map((make) => make(deps));

@@ -38,9 +38,9 @@ async function readBody(response: IncomingMessage, maxBytes: number): Promise<Bu
  */
 export function boundedFetch({ ca, maxBytes = 1024 * 1024, timeoutMs = 10_000 }: FetchLimits = {}): Fetch {
   async function exchange(url: URL, init: FetchInit, signal: AbortSignal): Promise<Response> {
-    // Request encodes the body, and sets its content type.
+    // Request encodes the body, and sets its content type. It gets only the origin, as its errors quote the URL.
     const { method = "GET", headers, body } = init;
-    const message = new Request(url, { method, headers, body });
+    const message = new Request(url.origin, { method, headers, body });
     const bytes = Buffer.from(await message.arrayBuffer());
     const secure = url.protocol === "https:";
     const target = { host: withoutBrackets(url.hostname), port: Number(url.port || (secure ? 443 : 80)) };

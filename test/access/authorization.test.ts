@@ -34,7 +34,7 @@ const methods: DescMethod[] = modules
 // Who may call what, written apart from the hub's own table. Limited operators pass in the middle
 // column for their own clusters, in the last always, and in the first never.
 const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
-  anyone: ["", "", "Join Renew"],
+  anyone: ["", "", "Join Renew ListLoginProviders Login"],
   agent: ["", "", "Attach Recall Heartbeat Report CatchUp AnswerPreview GetNatsAccess"],
   viewer: [
     "GetWorkSet GetWorkSetHistory ListWorkSets WatchWorkSets RenderWorkSet GetApplySet ListApplySets",

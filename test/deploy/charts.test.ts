@@ -13,6 +13,7 @@ import { type TestCluster, testCluster } from "../support/control-plane.js";
 import { eventually } from "../support/eventually.js";
 import { serveRepository, TestRepository } from "../support/git.js";
 import { chart, chartsOfFirstRelease, set } from "../support/helm.js";
+import { startProvider, type TestProvider } from "../support/oidc-provider.js";
 import { type Kubelet, kubeletFor } from "../support/pod.js";
 import { scratchSite } from "../support/scratch.js";
 import { spokework } from "../support/spokework.js";
@@ -22,9 +23,11 @@ let site: Site;
 let cluster: TestCluster;
 let kubelet: Kubelet;
 let helmPath: string;
+let provider: TestProvider;
 
 beforeAll(async () => {
   site = await scratchSite();
+  provider = await startProvider();
   helmPath = await site.program("helm");
   cluster = testCluster(await startControlPlane(site, "test", { controllerManager: true, disposable: true }));
   kubelet = kubeletFor(site, cluster);
@@ -33,7 +36,10 @@ beforeAll(async () => {
     await cluster.request("POST", "/api/v1/namespaces", { metadata: { name, labels } });
   }
 });
-afterAll(() => site?.close());
+afterAll(() => {
+  provider?.stop();
+  return site?.close();
+});
 
 const following = { enabled: true, repo: "https://git.example.com/a.git", path: "fleet", applySet: "prod" };
 const file = (name: string) => join(site.dir, name);
@@ -69,6 +75,16 @@ describe("the pods of the charts, under the restricted level", () => {
       host: "127.0.0.1",
       image: "example.com/spokework:1",
       service: { grpcPort, natsPort },
+      login: {
+        issuers: [
+          {
+            name: "ci",
+            url: provider.url,
+            audiences: ["hub"],
+            roles: [{ claims: { sub: "job" }, role: "viewer" }],
+          },
+        ],
+      },
     });
 
     const services: Record<string, string> = { "spokework-nats:4222": `127.0.0.1:${natsPort}` };
@@ -86,6 +102,12 @@ describe("the pods of the charts, under the restricted level", () => {
     );
     await kubelet.run(await kubelet.admit("hub", "deployments/spokework-hub", "hub"), services);
     await succeed(cli(["get", "clusters"]));
+  });
+
+  test("the hub signs in a job of the issuer in its values", async () => {
+    const token = await provider.sign({ aud: "hub", sub: "job" });
+    const result = await cli(["login", "--token-file", "-", "--out", file("job.yaml")], token);
+    expect(result).toMatchObject({ code: 0, stderr: expect.stringContaining("ci:job, viewer") });
   });
 
   test("NATS may fill most of its volume, and serves its monitoring port on loopback only", async () => {
@@ -480,6 +502,24 @@ test("the hub's NetworkPolicy lets notifications out, unless its own rules say w
   expect((await policyWith({})).policyTypes).toEqual(["Ingress"]);
   const https = { ports: [{ port: 443, protocol: "TCP" }] };
   expect((await policyWith({ egress: [https] })).egress).toContainEqual(https);
+});
+
+test("a change of issuers restarts the hub, which takes a proxy and egress rules to reach them", async () => {
+  const extraEnv = [{ name: "HTTPS_PROXY", value: "http://proxy.example.com:3128" }];
+  const egress = [{ ports: [{ port: 3128 }] }];
+  async function hubWith(name: string, values: object = {}) {
+    const login = { issuers: [{ name, url: "https://login.example.com" }] };
+    const objects = (await render("hub", { login, ...values })).filter(
+      ({ metadata }) => metadata.name === "spokework-hub",
+    );
+    return Object.fromEntries(objects.map(({ kind, spec }) => [kind, spec]));
+  }
+  const [open, limited] = [await hubWith("a"), await hubWith("b", { extraEnv, egress })];
+  expect(open.Deployment.template.metadata).not.toEqual(limited.Deployment.template.metadata);
+  expect(limited.Deployment.template.spec.containers[0].env).toEqual(extraEnv);
+  expect(open.NetworkPolicy.policyTypes).toEqual(["Ingress"]);
+  expect(limited.NetworkPolicy.policyTypes).toEqual(["Ingress", "Egress"]);
+  expect(limited.NetworkPolicy.egress.map(({ ports }: any) => ports[0].port)).toEqual([53, 4222, 3128]);
 });
 
 test("NetworkPolicies open only gRPC and NATS's client port to everyone", async () => {

@@ -16,6 +16,10 @@ logLevel: info
 outOfTouchAfter: 60s
 certificateLifetime: 720h
 
+login:
+  # The OpenID Connect issuers that `spokework login` trusts, and the roles of their users. See docs/login.md.
+  issuers: []
+
 # One Service carries gRPC and the bundled NATS. TLS must pass through whatever is in front of it.
 service:
   type: ClusterIP

@@ -28,6 +28,7 @@ const agent = reads("agent", "filtered");
 const rules: Record<string, Record<string, AccessRule> | undefined> = {
   "grpc.health.v1.Health": { Check: open, Watch: open },
   "spokework.v1.JoinService": { Join: open, Renew: open },
+  "spokework.v1.LoginService": { ListLoginProviders: open, Login: open },
   "spokework.v1.AgentService": {
     Attach: agent,
     Recall: agent,

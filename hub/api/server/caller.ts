@@ -44,7 +44,7 @@ export const noCertificate = new Refusal("no_certificate", "this call needs a cl
 
 export const expiredCertificate = new Refusal(
   "expired_certificate",
-  "the client certificate has expired: an admin makes a new one with `spokework credential create`",
+  "the client certificate has expired: run `spokework login` again, or ask an admin for `spokework credential create`",
 );
 
 const including: Record<Role, readonly (Role | undefined)[]> = {

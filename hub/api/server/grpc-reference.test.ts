@@ -7,6 +7,7 @@ import { ClusterService } from "../../../proto/gen/spokework/v1/cluster_pb.js";
 import { EventService } from "../../../proto/gen/spokework/v1/event_pb.js";
 import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import { IdentityService, JoinService } from "../../../proto/gen/spokework/v1/identity_pb.js";
+import { LoginService } from "../../../proto/gen/spokework/v1/login_pb.js";
 import { NotifierService } from "../../../proto/gen/spokework/v1/notifier_pb.js";
 import { RenderService } from "../../../proto/gen/spokework/v1/render_pb.js";
 import { TeamService } from "../../../proto/gen/spokework/v1/team_pb.js";
@@ -25,6 +26,7 @@ const services = [
   IdentityService,
   AdminService,
   JoinService,
+  LoginService,
   AgentService,
 ];
 const limited = { cluster: "own", name: "own", filtered: "filtered", all: "no" };

@@ -77,7 +77,7 @@ export function authenticatedServer(services: readonly Service[], gate: HubGate)
   return server;
 }
 
-/** For all others: small requests to join, renew or check health. The rest is refused unread. */
+/** For all others: small requests to join, renew, sign in or check health. The rest is refused unread. */
 export function anonymousServer(
   services: readonly Service[],
   gate: HubGate,

@@ -1,6 +1,7 @@
 {{- $bundled := .Values.nats.bundled.enabled }}
 {{- $existing := .Values.nats.existing }}
 {{- $caSecret := and (not $bundled) $existing.caSecret }}
+{{- $issuers := (.Values.login | default dict).issuers }}
 {{- $probeTimeout := .Values.probeTimeoutSeconds | default 10 }}
 {{- if and $bundled $existing.urls }}
 {{- fail "nats.existing.urls is set: also set nats.bundled.enabled=false" }}
@@ -30,6 +31,10 @@ spec:
       annotations:
         {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" }}
         {{- merge (dict) .Values.podAnnotations $scrape | toYaml | nindent 8 }}
+        {{- with $issuers }}
+        # The hub reads the file only at its start.
+        checksum/login: {{ toJson . | sha256sum | quote }}
+        {{- end }}
     spec:
       {{- include "hub.pod" (dict "root" . "component" "hub" "placement" .Values) | nindent 6 }}
       containers:
@@ -46,6 +51,9 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --out-of-touch-after={{ .Values.outOfTouchAfter }}
             - --certificate-lifetime={{ .Values.certificateLifetime }}
+            {{- if $issuers }}
+            - --login-config=/etc/spokework/login/login.json
+            {{- end }}
             {{- if $bundled }}
             - --nats-url=tls://spokework-nats:4222
             - --advertise-nats=tls://{{ include "hub.host" . }}:{{ .Values.service.natsPort }}
@@ -91,6 +99,9 @@ spec:
           {{- include "hub.containerSecurity" . | nindent 10 }}
           volumeMounts:
             - {name: keys, mountPath: /etc/spokework/keys, readOnly: true}
+            {{- if $issuers }}
+            - {name: login, mountPath: /etc/spokework/login, readOnly: true}
+            {{- end }}
             {{- if $caSecret }}
             - {name: nats-ca, mountPath: /etc/spokework/nats-ca, readOnly: true}
             {{- end }}
@@ -102,6 +113,10 @@ spec:
               {{- range list "ca.crt" "ca.key" "secret" "nats-hub-password" "nats-agent-password" }}
               - {key: {{ . }}, path: {{ . }}}
               {{- end }}
+        {{- if $issuers }}
+        - name: login
+          configMap: {name: spokework-login}
+        {{- end }}
         {{- with $caSecret }}
         - name: nats-ca
           secret:
