@@ -100,13 +100,13 @@ export async function obtainCredentials(options: CredentialOptions): Promise<Age
     }
     const key = identity.joiningKey;
     const request = { cluster, secret, publicKey: publicKeyOf(key), proof: prove(key, secret) };
-    const { certificate } = await call({ address: options.hub ?? hub, ca: tokenCa }, (stub) =>
+    const { certificate, ca } = await call({ address: options.hub ?? hub, ca: tokenCa }, (stub) =>
       stub.join(request, { signal, timeoutMs: 10_000 }),
     );
     adopt({
       cluster,
       hub,
-      ca: tokenCa,
+      ca: ca || tokenCa,
       key,
       certificate,
       joiningKey: "",
@@ -130,8 +130,15 @@ export async function obtainCredentials(options: CredentialOptions): Promise<Age
     }
   }
 
+  function trust(ca: string): void {
+    // A token with the CA that is being replaced would look like another hub's, and lead back to that CA.
+    const spent = token && tokenCa !== ca && { tokenDigest: secretDigest(token.secret) };
+    adopt({ ca, hub: address(), ...spent });
+    log.info("trusting the hub's new CA");
+  }
+
   async function renew(replaceKey = true): Promise<number> {
-    const { certificate: old, key, nextKey, ca } = identity;
+    const { certificate: old, key, nextKey, ca: trusted } = identity;
     const proofBy = (signer: string): Buffer => prove(signer, Buffer.from(old));
     const request = {
       certificate: old,
@@ -139,10 +146,11 @@ export async function obtainCredentials(options: CredentialOptions): Promise<Age
       replaceKey,
       ...(nextKey && { nextPublicKey: publicKeyOf(nextKey), nextProof: proofBy(nextKey) }),
     };
-    const { certificate, askAgainMs, keyDue } = await call({ address: address(), ca }, (stub) =>
+    const { certificate, askAgainMs, keyDue, ca } = await call({ address: address(), ca: trusted }, (stub) =>
       stub.renew(request, { signal, timeoutMs: 10_000 }),
     );
     if (keyDue) return renew(await storeNextKey());
+    if (ca && ca !== trusted) trust(ca);
     if (certificate) {
       // A replica of 0.1.0 renews for the present key.
       const replaced = nextKey && new X509Certificate(certificate).checkPrivateKey(createPrivateKey(nextKey));

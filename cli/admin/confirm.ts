@@ -1,6 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import type { Command } from "commander";
 import { loadConfig } from "../../client/calls/config.js";
+import { hasAuthority } from "../../hub/identity/keyring.js";
 import { briefAdminEndpoint, loadKeys } from "../../hub/identity/keys.js";
 import { readClaims } from "../../hub/model/claims.js";
 import { type Credential, IdentityService } from "../../proto/gen/spokework/v1/identity_pb.js";
@@ -19,7 +20,8 @@ export async function confirmCredential(
   id: string = ownId(endpoint),
 ): Promise<Credential | undefined> {
   const keys = keysDir === undefined ? undefined : await loadKeys(keysDir);
-  if (keys && keys.ca !== endpoint.ca) throw badInput(`--keys: ${keysDir} holds the keys of another hub`);
+  if (keys && !hasAuthority(keys, endpoint.ca))
+    throw badInput(`--keys: ${keysDir} holds the keys of another hub`);
   const connection = connect(keys ? await briefAdminEndpoint(keys, endpoint.address) : endpoint);
   const confirming = connection.stub(IdentityService).confirmCredential({ id }, { timeoutMs: 30_000 });
   return (await confirming.finally(connection.close)).credential;

@@ -44,10 +44,10 @@ export async function create(
   const clusters = selectorFlag(selector);
   const endpoint = await loadConfig(command.optsWithGlobals().config);
   const key = generateKey();
-  const { certificate, credential } = await call(command, (stub) =>
+  const { certificate, credential, ca } = await call(command, (stub) =>
     stub.createCredential({ name, role, clusters, team, ttl, publicKey: publicKeyOf(key) }),
   );
-  const config = formatConfig({ ...endpoint, cert: certificate, key });
+  const config = formatConfig({ ...endpoint, ca: ca || endpoint.ca, cert: certificate, key });
   if (out === "-") print(config.trimEnd());
   else await writePrivateFile(out, config);
   printNote(

@@ -59,6 +59,17 @@ export function hubFindings(
   return [...findings, ok("hub -> NATS", "connected"), storeFinding(hub)];
 }
 
+/** `ca` is the one that the client's config trusts. A hub of 0.1.0 names none. */
+export function keyFindings(hub: CheckHubResponse, ca: string): CheckResult[] {
+  const unfinished =
+    "a rotation is under way, so the previous keys still work: see `spokework rotation status`";
+  const earlier = "this config is from before the hub's CA was rotated: run `spokework credential renew`";
+  return [
+    ...(hub.rotating ? [warning("hub's keys", unfinished)] : []),
+    ...(hub.ca && hub.ca.trim() !== ca.trim() ? [warning("trusted CA", earlier)] : []),
+  ];
+}
+
 /**
  * Checks one agent's links. For a disconnected agent, what it last reported about its other links is stale
  * and is not shown.

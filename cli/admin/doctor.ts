@@ -9,7 +9,15 @@ import { type Connection, connect, type Endpoint } from "../../shared/grpc/conne
 import { print } from "../output/print.js";
 import { withProgress } from "../output/progress.js";
 import { formatTable } from "../output/table.js";
-import { broken, type CheckResult, clusterFindings, hubFindings, ok, warning } from "./doctor-checks.js";
+import {
+  broken,
+  type CheckResult,
+  clusterFindings,
+  hubFindings,
+  keyFindings,
+  ok,
+  warning,
+} from "./doctor-checks.js";
 
 const tones = { ok: "green", warning: "yellow", broken: "red" } as const;
 
@@ -36,7 +44,10 @@ async function examine(endpoint: Endpoint, connection: Connection, cluster?: str
     .stub(AdminService)
     .checkHub({}, { timeoutMs: 20_000 })
     .then(
-      (hub) => hubFindings(hub, endpoint.address, expiresAt, Date.now()),
+      (hub) => [
+        ...hubFindings(hub, endpoint.address, expiresAt, Date.now()),
+        ...keyFindings(hub, endpoint.ca),
+      ],
       (error: unknown) =>
         hasCode(error, "Unauthenticated", "PermissionDenied")
           ? [ok("client -> hub", endpoint.address), broken("credential", error.message)]

@@ -2,6 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { existsSync } from "node:fs";
 import { isIP } from "node:net";
 import { formatConfig, loadConfig } from "../../client/calls/config.js";
+import { hasAuthority } from "../../hub/identity/keyring.js";
 import { adminEndpoint, type HubKeys, initKeys } from "../../hub/identity/keys.js";
 import { badInput } from "../../shared/base/errors.js";
 import { dialable, parseAddress } from "../../shared/net/address.js";
@@ -29,9 +30,10 @@ async function writeAdminConfig(keys: HubKeys, path: string, address: string | u
   let endpoint = await adminEndpoint(keys, "127.0.0.1:8443");
   if (existsSync(path)) {
     const old = await loadConfig(path);
-    if (old.ca !== keys.ca) throw badInput(`${path} is the config of another hub: name a new file`);
+    if (!hasAuthority(keys, old.ca)) throw badInput(`${path} is the config of another hub: name a new file`);
     const expired = Date.parse(new X509Certificate(old.cert ?? "").validTo) < Date.now();
-    endpoint = expired ? { ...endpoint, address: old.address } : { ...endpoint, ...old };
+    endpoint =
+      expired || old.ca !== keys.ca ? { ...endpoint, address: old.address } : { ...endpoint, ...old };
   }
   const config = formatConfig({ ...endpoint, address: address ?? endpoint.address });
   await writePrivateFile(path, config, { replace: true });

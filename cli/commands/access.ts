@@ -23,7 +23,7 @@ function registerToken(program: Command): void {
 function registerCredential(program: Command): void {
   const credential = program
     .command("credential")
-    .description("Create, list, revoke and confirm credentials");
+    .description("Create, list, renew, revoke and confirm credentials");
   const load = () => import("../admin/credential.js");
   const role = credential.createOption("--role <role>").choices(["viewer", "previewer", "editor", "admin"]);
   credential
@@ -49,6 +49,17 @@ function registerCredential(program: Command): void {
     .addOption(credential.createOption("-o, --output <format>").choices(["table", "json", "yaml"]))
     .addHelpText("after", examples(["Who has access?", "spokework credential list"]))
     .action(async (flags, command: Command) => (await load()).list(flags, command));
+  credential
+    .command("renew")
+    .description("Move a config to the hub's new CA after a rotation; its role and expiry stay")
+    .addHelpText(
+      "after",
+      examples(
+        ["Your own", "spokework credential renew"],
+        ["A pipeline's", "spokework credential renew --config ci.yaml"],
+      ),
+    )
+    .action(async (_flags, command: Command) => (await import("../admin/renew.js")).renew(command));
   credential
     .command("revoke")
     .description("Refuse a credential from now on, and end its open streams")

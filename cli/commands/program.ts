@@ -16,13 +16,14 @@ import { register as importing } from "./import.js";
 import { register as inspect } from "./inspect.js";
 import { register as login } from "./login.js";
 import { register as operations } from "./operations.js";
+import { register as rotation } from "./rotation.js";
 
 /** The sections of `--help`, with an entry for each file in commands/. */
 const commandGroups: Record<string, ((program: Command) => void)[]> = {
   "Try it:": [dev],
   "Works:": [apply, inspect, control],
   "Fleets:": [fleet, follow, importing],
-  "Administration:": [login, access, operations],
+  "Administration:": [login, access, operations, rotation],
   "Servers:": [hub, agent],
   "Shells and editors:": [completion],
 };

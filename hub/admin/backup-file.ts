@@ -3,7 +3,7 @@ import type { FileHandle } from "node:fs/promises";
 import { pipeline, Readable } from "node:stream";
 import { createGunzip, createGzip } from "node:zlib";
 import { badInput } from "../../shared/base/errors.js";
-import type { HubKeys } from "../identity/keys.js";
+import type { Keyring, KeySet } from "../identity/keyring.js";
 
 // A backup file: a line with the format, a line of JSON, then gzip under AES-256-GCM, and GCM's tag.
 // The tag covers the two lines too.
@@ -23,18 +23,18 @@ interface Header {
   salt: string;
 }
 
-function derive({ secret }: HubKeys, purpose: string, salt: string, bytes: number): Buffer {
+function derive({ secret }: KeySet, purpose: string, salt: string, bytes: number): Buffer {
   return Buffer.from(hkdfSync("sha256", secret, salt, `spokework backup ${purpose}`, bytes));
 }
 
-function keyMarks(keys: HubKeys): Pick<Header, "ca" | "secret"> {
+function keyMarks(keys: KeySet): Pick<Header, "ca" | "secret"> {
   return {
     ca: new X509Certificate(keys.ca).fingerprint256,
     secret: derive(keys, "check", "", 8).toString("hex"),
   };
 }
 
-function cipherArguments(keys: HubKeys, salt: string): ["aes-256-gcm", key: Buffer, iv: Buffer] {
+function cipherArguments(keys: KeySet, salt: string): ["aes-256-gcm", key: Buffer, iv: Buffer] {
   return ["aes-256-gcm", derive(keys, "key", salt, 32), derive(keys, "iv", salt, 12)];
 }
 
@@ -51,7 +51,7 @@ function through(
 }
 
 export async function* sealBackup(
-  keys: HubKeys,
+  keys: KeySet,
   content: AsyncIterable<Uint8Array>,
 ): AsyncIterable<Uint8Array> {
   const salt = randomBytes(16).toString("hex");
@@ -66,11 +66,13 @@ export async function* sealBackup(
 
 export interface Backup {
   createdAt: string;
+  /** The keys that it was made with. */
+  keys: KeySet;
   content(): AsyncIterable<Uint8Array>;
 }
 
-/** Verifies the whole file first, and throws unless it is complete and was made with these keys. */
-export async function openBackup(keys: HubKeys, file: FileHandle, name: string): Promise<Backup> {
+/** Verifies the whole file first, and throws unless it is complete and was made with these keys or earlier ones. */
+export async function openBackup(keyring: Keyring, file: FileHandle, name: string): Promise<Backup> {
   const read = async (position: number, length: number): Promise<Buffer> => {
     const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position);
     return buffer.subarray(0, bytesRead);
@@ -89,6 +91,7 @@ export async function openBackup(keys: HubKeys, file: FileHandle, name: string):
   } catch {
     throw damaged;
   }
+  const keys = keyring.earlier.find((set) => keyMarks(set).ca === header.ca) ?? keyring;
   const marks = keyMarks(keys);
   if (header.ca !== marks.ca) throw badInput(`${name} is the backup of a hub with another CA (ca.crt)`);
   if (header.secret !== marks.secret) throw badInput(`${name} is the backup of a hub with another secret`);
@@ -111,6 +114,7 @@ export async function openBackup(keys: HubKeys, file: FileHandle, name: string):
   for await (const _chunk of decrypted());
   return {
     createdAt: header.createdAt,
+    keys,
     content: () => through(decrypted(), createGunzip({ chunkSize: chunkBytes })),
   };
 }

@@ -72,7 +72,9 @@ async function fill(nats: Nats, keys: HubKeys, replicas: number, backup: Backup)
     }
     await restoreAudit(nats, replicas, audited);
   }
-  await importStore({ nats, secret: keys.secret, replicas, backupEpoch }, entries());
+  const { secret, rotation } = keys;
+  const backupSecret = backup.keys.rotation < rotation ? backup.keys : undefined;
+  await importStore({ nats, secret, rotation, backupSecret, replicas, backupEpoch }, entries());
   return { createdAt: backup.createdAt, counts };
 }
 

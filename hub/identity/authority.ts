@@ -10,6 +10,10 @@ import { claimsUri } from "../model/claims.js";
 export interface Authority {
   ca: string;
   caKey: string;
+  /** How many rotations have led to it. */
+  rotation: number;
+  /** Its key as the CA before it has signed it, then that CA's, and so on. They prove it to whoever trusts any of those. */
+  crossCertificates: string;
 }
 
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
@@ -37,15 +41,34 @@ async function sign(caKey: string, publicKey: Uint8Array, template: Template): P
   return `${certificate.toString("pem")}\n`;
 }
 
-export async function createAuthority(): Promise<Authority> {
-  const caKey = generateKey();
-  const name = `CN=Spokework CA ${randomBytes(4).toString("hex")}`;
+function caTemplate(name: x509.Name | string, ...more: x509.Extension[]): Template {
   const extensions = [
     new x509.BasicConstraintsExtension(true, 0, true),
     new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
+    ...more,
   ];
-  const ca = await sign(caKey, publicKeyOf(caKey), { ...always, subject: name, issuer: name, extensions });
-  return { ca, caKey };
+  return { ...always, subject: name, issuer: name, extensions };
+}
+
+export async function createAuthority(): Promise<Authority> {
+  const caKey = generateKey();
+  const name = `CN=Spokework CA ${randomBytes(4).toString("hex")}`;
+  const ca = await sign(caKey, publicKeyOf(caKey), caTemplate(name));
+  return { ca, caKey, rotation: 0, crossCertificates: "" };
+}
+
+/** The next CA. It keeps the name: our CAs allow no intermediate, except one of their own name (RFC 5280, 4.2.1.9). */
+export async function createSuccessor(previous: Authority): Promise<Authority> {
+  const { subjectName, publicKey: previousKey } = new x509.X509Certificate(previous.ca);
+  const caKey = generateKey();
+  const signer = await x509.AuthorityKeyIdentifierExtension.create(previousKey);
+  const cross = await sign(previous.caKey, publicKeyOf(caKey), caTemplate(subjectName, signer));
+  return {
+    ca: await sign(caKey, publicKeyOf(caKey), caTemplate(subjectName)),
+    caKey,
+    rotation: previous.rotation + 1,
+    crossCertificates: cross + previous.crossCertificates,
+  };
 }
 
 async function leaf(
@@ -75,7 +98,7 @@ export async function issueClientCertificate(
   lifetimeMs: number,
   now: number = Date.now(),
 ): Promise<string> {
-  const names = [{ type: "url" as const, value: claimsUri(claims) }];
+  const names = [{ type: "url" as const, value: claimsUri({ ...claims, rotation: authority.rotation }) }];
   return sign(authority.caKey, publicKey, {
     ...(await leaf(authority, claims.name, [x509.ExtendedKeyUsage.clientAuth], names)),
     notBefore: new Date(now - backdatedMs),
@@ -83,6 +106,7 @@ export async function issueClientCertificate(
   });
 }
 
+/** Returns the whole chain that the server should send. */
 export async function issueServerCertificate(
   authority: Authority,
   commonName: string,
@@ -96,5 +120,7 @@ export async function issueServerCertificate(
   // NATS nodes dial each other with theirs. It has no claims, so no hub takes it for a caller.
   const usages = [x509.ExtendedKeyUsage.serverAuth, x509.ExtendedKeyUsage.clientAuth];
   const template = await leaf(authority, commonName, usages, names);
-  return sign(authority.caKey, publicKeyOf(key), { ...template, ...always });
+  const certificate = await sign(authority.caKey, publicKeyOf(key), { ...template, ...always });
+  // The CA itself comes last, or a client that trusts an earlier one would end the chain there.
+  return authority.rotation > 0 ? certificate + authority.crossCertificates + authority.ca : certificate;
 }

@@ -62,15 +62,24 @@ function isRecorded(claims: Claims, record: CredentialRecord | undefined): boole
   return record?.claims?.id === claims.id && record.claims.role !== "";
 }
 
-/** The record after the first use of a certificate that it does not know; undefined if it stays. */
+/** The record after a use of a certificate, if it lacks the certificate's claims, its key or its CA. */
 export function withUse(
   record: CredentialRecord | undefined,
   claims: Claims,
   expiresAt: number,
+  keyId = "",
 ): CredentialRecord | undefined {
-  if (isRecorded(claims, record) || faultOf(claims, record)) return undefined;
+  if (faultOf(claims, record)) return undefined;
+  // An agent's later keys are in its claims.
+  const firstKey = claims.keySerial === 0 ? keyId : "";
+  if (record?.claims && isRecorded(claims, record)) {
+    const { rotation } = claims;
+    if (rotation === record.claims.rotation && (record.keyId || !firstKey)) return undefined;
+    return { ...record, claims: { ...record.claims, rotation }, keyId: record.keyId || firstKey };
+  }
   return create(CredentialRecordSchema, {
     claims,
+    keyId: firstKey,
     expiresAt: BigInt(claims.role === "agent" ? 0 : expiresAt),
     openTokens: record?.openTokens,
     confirmedEpoch: record?.confirmedEpoch,
@@ -81,7 +90,7 @@ export function withUse(
 export function withKey(record: CredentialRecord | undefined, claims: Claims): CredentialRecord | undefined {
   if (record?.claims?.id !== claims.id || claims.keySerial <= record.claims.keySerial) return undefined;
   // Forget the token, or the first key could redeem it again.
-  return { ...record, claims, tokenDigest: "", keyId: "" };
+  return { ...record, claims, tokenDigest: "", keyId: "", renewedClaims: undefined };
 }
 
 /** Merges the record from before a wipe or a restore into the stored one. Undefined if nothing was lost. */

@@ -86,7 +86,8 @@ export async function openIdentity(
       );
       await waitOutLag();
     },
-    noteUse: ({ claims, expiresAt }) => claims && note(claims, (old) => withUse(old, claims, expiresAt)),
+    noteUse: ({ claims, expiresAt, keyId }) =>
+      claims && note(claims, (old) => withUse(old, claims, expiresAt, keyId)),
     noteSession({ claims, cluster }) {
       if (!claims) return;
       const entry = { author: cluster, credential: claims.id, action: "ReplaceKey", cluster };

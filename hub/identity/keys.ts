@@ -11,18 +11,11 @@ import { generateKey, publicKeyOf } from "../../shared/identity/key-pair.js";
 import { bundledNatsName } from "../../shared/nats/trust.js";
 import { writePrivateFile } from "../../shared/process/private-file.js";
 import { newClaims } from "../model/claims.js";
-import {
-  type Authority,
-  backdatedMs,
-  createAuthority,
-  issueClientCertificate,
-  issueServerCertificate,
-} from "./authority.js";
+import { backdatedMs, createAuthority, issueClientCertificate, issueServerCertificate } from "./authority.js";
+import { issuerOf, type Keyring, parseKeyring } from "./keyring.js";
 
 /** What a hub mounts. None of it is ever in the store or in a backup. */
-export interface HubKeys extends Authority {
-  /** Every encryption key is derived from it. */
-  secret: Buffer;
+export interface HubKeys extends Keyring {
   natsHubPassword: string;
   natsAgentPassword: string;
 }
@@ -34,8 +27,11 @@ const chartNatsHosts = ["spokework-nats", "*.spokework-nats-peers"];
 
 const hubFiles = ["ca.key", "ca.crt", "secret", "nats-hub-password", "nats-agent-password"] as const;
 
+/** From the first rotation on, it holds the CAs and the secrets in place of `ca.key` and `secret`. */
+export const keyringFile = "keyring.json";
+
 /** It starts with a letter, because NATS reads a variable that starts with a digit as a number. */
-const randomText = (): string => `s${randomBytes(32).toString("hex")}`;
+export const randomText = (): string => `s${randomBytes(32).toString("hex")}`;
 
 /** Makes a hub's keys unless they exist, and a certificate for a bundled NATS that covers these hosts. */
 export async function initKeys(dir: string, hosts: readonly string[] = []): Promise<HubKeys> {
@@ -50,14 +46,17 @@ export async function initKeys(dir: string, hosts: readonly string[] = []): Prom
   return keys;
 }
 
-async function coverNatsHosts(dir: string, keys: HubKeys, hosts: readonly string[]): Promise<void> {
+/** Makes the certificate of the bundled NATS again if it lacks a host, or is from an earlier CA. */
+export async function coverNatsHosts(dir: string, keys: HubKeys, hosts: readonly string[]): Promise<void> {
   const [keyPath, certificatePath] = [join(dir, "nats.key"), join(dir, "nats.crt")];
   let covered: string[] = [];
   if (!existsSync(keyPath)) await writePrivateFile(keyPath, generateKey());
   else if (existsSync(certificatePath)) {
     const old = await readKeyFile(dir, "nats.crt", (pem) => new X509Certificate(pem));
     covered = old.subjectAltName?.split(", ").map((name) => name.slice(name.indexOf(":") + 1)) ?? [];
-    if (hosts.every((host) => (isIP(host) ? old.checkIP(host) : covered.includes(host)))) return;
+    const isEarlier = (issuerOf(keys, old) ?? keys).rotation < keys.rotation;
+    if (isEarlier) await writePrivateFile(keyPath, generateKey(), { replace: true });
+    else if (hosts.every((host) => (isIP(host) ? old.checkIP(host) : covered.includes(host)))) return;
   }
   const key = await readFile(keyPath, "utf8");
   const certificate = await issueServerCertificate(keys, bundledNatsName, [...covered, ...hosts], key);
@@ -83,7 +82,7 @@ function atLeast(length: number): (text: string) => string {
   };
 }
 
-export async function loadKeys(dir: string): Promise<HubKeys> {
+async function loadFirstKeys(dir: string): Promise<Keyring> {
   const certificate = await readKeyFile(dir, "ca.crt", (pem) => new X509Certificate(pem));
   const key = await readKeyFile(dir, "ca.key", createPrivateKey);
   if (!certificate.checkPrivateKey(key)) throw badInput(`${join(dir, "ca.key")} is not the key of ca.crt`);
@@ -94,6 +93,16 @@ export async function loadKeys(dir: string): Promise<HubKeys> {
     ca: certificate.toString(),
     caKey: key.export({ type: "pkcs8", format: "pem" }).toString(),
     secret: Buffer.from(await readKeyFile(dir, "secret", atLeast(32))),
+    rotation: 0,
+    crossCertificates: "",
+    earlier: [],
+  };
+}
+
+export async function loadKeys(dir: string): Promise<HubKeys> {
+  const hasRotated = existsSync(join(dir, keyringFile));
+  return {
+    ...(await (hasRotated ? readKeyFile(dir, keyringFile, parseKeyring) : loadFirstKeys(dir))),
     natsHubPassword: await readKeyFile(dir, "nats-hub-password", atLeast(8)),
     natsAgentPassword: await readKeyFile(dir, "nats-agent-password", atLeast(8)),
   };

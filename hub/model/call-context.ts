@@ -14,6 +14,8 @@ export interface Caller {
   cluster: string;
   /** The SHA-256 of the certificate, in hex. It changes with each renewal. */
   fingerprint: string;
+  /** The id of the certificate's public key. */
+  keyId?: string;
   claims: Claims | undefined;
   /** When the certificate expires, in milliseconds since 1970. */
   expiresAt: number;

@@ -4,6 +4,7 @@ const codes = {
   no_certificate: "Unauthenticated",
   untrusted_certificate: "Unauthenticated",
   expired_certificate: "Unauthenticated",
+  earlier_ca: "Unauthenticated",
   revoked: "Unauthenticated",
   unconfirmed: "Unauthenticated",
   token: "Unauthenticated",

@@ -3,6 +3,8 @@ import { deriveKey } from "../../shared/delivery/seal.js";
 import type { Logger } from "../../shared/process/log.js";
 import { startReclaiming } from "../admin/full-store.js";
 import { startGarbageCollection } from "../admin/garbage-collection.js";
+import { thisReplica } from "../admin/hub-replicas.js";
+import { advanceRotation } from "../admin/key-rotation.js";
 import { deleteExpiredWorks } from "../admin/ttl.js";
 import type { Metrics } from "../api/server/metrics.js";
 import { type HubServer, startServer } from "../api/server/server.js";
@@ -32,6 +34,7 @@ import { startRecorder } from "../events/recorder.js";
 import { startFleet } from "../fleet/controller/controller.js";
 import { withdrawDisplacedWorks } from "../fleet/removal/name-taken.js";
 import { openIdentity } from "../identity/identity.js";
+import { keyringAt } from "../identity/keyring.js";
 import type { HubKeys } from "../identity/keys.js";
 import { natsAuthority } from "../identity/nats-endpoint.js";
 import type { IdentityMemory } from "../identity/remembered-credentials.js";
@@ -57,8 +60,9 @@ export interface HubDeps {
 /** Starts every part of the hub on one open store. All but the server stop when `store.signal` aborts. */
 export async function serveStore(
   store: Store,
-  { options, keys, memory, metrics, log, ready }: HubDeps,
+  { options, keys: newestKeys, memory, metrics, log, ready }: HubDeps,
 ): Promise<HubServer> {
+  const keys = keyringAt(newestKeys, store.rotation);
   const { outOfTouchAfter } = options;
   const { registry } = metrics;
   const state = openHubState(store);
@@ -79,7 +83,7 @@ export async function serveStore(
   const previews = openPreviews(state, sessions, replicaKey);
   const natsAccess = {
     natsUrls: options.advertiseNats,
-    natsCa: await natsAuthority(options.natsCa, keys),
+    natsCa: await natsAuthority(options.natsCa, newestKeys),
     natsSystemRoots: !options.natsCa,
     natsPassword: keys.natsAgentPassword,
   };
@@ -97,6 +101,7 @@ export async function serveStore(
   await keyStoredRefusals(state).catch((error: unknown) =>
     log.warn({ cause: messageOf(error) }, "cannot rewrite a status"),
   );
+  advanceRotation(store, thisReplica(newestKeys, options), audit, log);
   addStateMetrics(registry, fleet, sessions);
   const applySets = openApplySets(fleet, audit);
   startRecorder({ applySets, events, delayMs: options.eventDelay, registry, log });
@@ -106,6 +111,7 @@ export async function serveStore(
     ...delivery,
     options,
     keys,
+    newestKeys,
     audit,
     identity,
     liveness,

@@ -15,16 +15,16 @@ export interface SealedPart {
 
 const partBytes = 256 * 1024;
 
-const partName = (digest: string, variant: string, index: number): string =>
-  index === 0 ? `${digest}.0` : `${digest}.${variant}.${index}`;
+const partName = (blob: string, variant: string, index: number): string =>
+  index === 0 ? `${blob}.0` : `${blob}.${variant}.${index}`;
 
 /** The first part comes last, so a blob can be found only when it is complete. */
-export function* sealParts(key: Uint8Array, digest: string, bytes: Uint8Array): Iterable<SealedPart> {
+export function* sealParts(key: Uint8Array, blob: string, bytes: Uint8Array): Iterable<SealedPart> {
   const parts = Math.max(1, Math.ceil(bytes.length / partBytes));
   const variant = parts > 1 ? createHash("sha256").update(bytes).digest("hex").slice(0, 16) : "";
   for (let index = parts - 1; index >= 0; index--) {
     const data = bytes.subarray(index * partBytes, (index + 1) * partBytes);
-    const name = partName(digest, variant, index);
+    const name = partName(blob, variant, index);
     const part = create(BlobPartSchema, { data, parts, variant });
     yield { name, sealed: seal(key, name, toBinary(BlobPartSchema, part)) };
   }
@@ -33,13 +33,13 @@ export function* sealParts(key: Uint8Array, digest: string, bytes: Uint8Array): 
 export async function* readParts(
   manager: JetStreamManager,
   key: Uint8Array,
-  digest: string,
+  blob: string,
 ): AsyncIterable<SealedPart & { data: Uint8Array }> {
   const lost = (cause: string): SpokeworkError =>
     new SpokeworkError("DataLoss", `the content ${cause} the hub's store: apply it again`);
   let first: BlobPart | undefined;
   for (let index = 0; index < (first?.parts ?? 1); index++) {
-    const name = partName(digest, first?.variant ?? "", index);
+    const name = partName(blob, first?.variant ?? "", index);
     const { data: sealed } = await manager.streams
       .getMessage(blobStream, { last_by_subj: `${blobPrefix}.${name}` })
       .catch((error: unknown) => {

@@ -1,13 +1,15 @@
 import { create } from "@bufbuild/protobuf";
 import { timestampNow } from "@bufbuild/protobuf/wkt";
 import { LRUCache } from "lru-cache";
+import pLimit from "p-limit";
 import { CollectionRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
 import { sleep } from "../../shared/base/backoff.js";
-import { hasCode } from "../../shared/base/errors.js";
-import { deriveKey } from "../../shared/delivery/seal.js";
+import { hasCode, ignoring } from "../../shared/base/errors.js";
 import { idleExpiry } from "../model/idle-expiry.js";
+import { type BlobKey, blobKey, rotationOfPart } from "./blob-keys.js";
 import { readParts, removeParts, type SealedPart, sealParts } from "./blob-parts.js";
-import { refusals, refusedWith, storeFailure } from "./failure.js";
+import { refusals, refusedWith, storeFailure, throwStoreFailure } from "./failure.js";
+import { fromRandomStart } from "./random-start.js";
 import type { Records } from "./records.js";
 import type { Reserve } from "./reserve.js";
 import { blobPrefix, blobStream, type StoreContext } from "./streams.js";
@@ -35,8 +37,12 @@ export interface Blobs {
   /** For a small table, in place of `count`: lists what its records name at this moment. */
   addReferences(list: () => Iterable<string>): void;
   referenced(): Set<string>;
-  /** The blob as it is stored. */
+  /** The blob as the current secret seals it. */
   parts(digest: string): AsyncIterable<SealedPart>;
+  /** How many blobs have a copy under the secret that a rotation is replacing. */
+  underPreviousSecret(): Promise<number>;
+  /** Stores each of those under the current secret, and then removes its old copy. */
+  reseal(): Promise<void>;
   /** Removes what is unreferenced, and was stored before the previous call or `atOnce`. Returns how many blobs. */
   collect(options?: { atOnce?: boolean }): Promise<number>;
   /**
@@ -56,13 +62,16 @@ const roundKey = "round";
 const maxPerRound = 5000;
 /** One by one, a round would take minutes on a busy hub or a slow link. */
 const removedAtOnce = 32;
+/** Each needs room for a second copy, which may come out of the reserve. */
+const resealedAtOnce = 4;
 const graceMs = 3000;
 /** About what a work's record, its status and its audit entries take. */
 const recordBytes = 2048;
 
 export function openBlobs(context: StoreContext, records: Records, reserve: Reserve): Blobs {
-  const { jetStream, manager, secret } = context;
-  const key = deriveKey(secret, "blobs");
+  const { jetStream, manager, ended } = context;
+  const currentKey = blobKey(context.current);
+  const previousKey = context.previous && blobKey(context.previous);
   const rounds = openTable(records, "collection", CollectionRecordSchema);
   const counts = new Map<string, number>();
   const lists: (() => Iterable<string>)[] = [];
@@ -74,11 +83,22 @@ export function openBlobs(context: StoreContext, records: Records, reserve: Rese
   const reads = new Map<string, Promise<Uint8Array>>();
   const inFlight = new Set<{ digest: string }>();
   const previous = { sequence: 0, round: 0 };
+  /** The blobs whose old copy could not be read at the last attempt to reseal it. */
+  const unreadable = new Set<string>();
 
-  async function read(digest: string): Promise<Uint8Array> {
+  async function readCopy({ key, nameOf }: BlobKey, digest: string): Promise<Uint8Array> {
     const parts: Uint8Array[] = [];
-    for await (const { data } of readParts(manager, key, digest)) parts.push(data);
-    return remember(digest, Buffer.concat(parts));
+    for await (const { data } of readParts(manager, key, nameOf(digest))) parts.push(data);
+    return Buffer.concat(parts);
+  }
+
+  // The current key twice, because the blob may be resealed between the first two attempts.
+  async function read(digest: string): Promise<Uint8Array> {
+    for (const key of previousKey ? [currentKey, previousKey] : []) {
+      const bytes = await readCopy(key, digest).catch(ignoring("DataLoss"));
+      if (bytes) return bytes;
+    }
+    return readCopy(currentKey, digest);
   }
 
   function remember(digest: string, bytes: Uint8Array): Uint8Array {
@@ -101,12 +121,17 @@ export function openBlobs(context: StoreContext, records: Records, reserve: Rese
    * Returns the name of the part that was written first. Removal starts with it, so the blob is whole while
    * it exists.
    */
-  async function write(digest: string, bytes: Uint8Array): Promise<string> {
+  async function publish(digest: string, bytes: Uint8Array): Promise<string> {
     let oldest = "";
-    for (const { name, sealed } of sealParts(key, digest, bytes)) {
+    for (const { name, sealed } of sealParts(currentKey.key, currentKey.nameOf(digest), bytes)) {
       oldest ||= name;
       await jetStream.publish(`${blobPrefix}.${name}`, sealed).catch(writeFailed);
     }
+    return oldest;
+  }
+
+  async function write(digest: string, bytes: Uint8Array): Promise<string> {
+    const oldest = await publish(digest, bytes);
     remember(digest, bytes);
     return oldest;
   }
@@ -133,10 +158,10 @@ export function openBlobs(context: StoreContext, records: Records, reserve: Rese
     return stored === announcement;
   }
 
-  async function listStored(): Promise<Stored> {
+  async function listStored(wanted = (_subject: string): boolean => true): Promise<Stored> {
     const { state } = await manager.streams.info(blobStream, { subjects_filter: `${blobPrefix}.>` });
     const subjects = new Map<string, string[]>();
-    for (const subject of Object.keys(state.subjects ?? {})) {
+    for (const subject of Object.keys(state.subjects ?? {}).filter(wanted)) {
       const digest = subject.split(".")[2] ?? "";
       subjects.set(digest, [...(subjects.get(digest) ?? []), subject]);
     }
@@ -153,6 +178,21 @@ export function openBlobs(context: StoreContext, records: Records, reserve: Rese
       removed += (await Promise.all(batch)).filter(Boolean).length;
     }
     return removed;
+  }
+
+  const listOldCopies = (): Promise<Stored> =>
+    listStored((subject) => rotationOfPart(subject.slice(blobPrefix.length + 1)) < context.current.rotation);
+
+  async function reseal(from: BlobKey): Promise<void> {
+    const { subjects, sequence } = await listOldCopies();
+    await pLimit(resealedAtOnce).map(fromRandomStart([...subjects]), async ([digest, oldSubjects]) => {
+      ended.signal.throwIfAborted();
+      const bytes = await readCopy(from, digest).catch(ignoring("DataLoss"));
+      if (bytes) await publish(digest, bytes);
+      // Another replica is removing it, or it is damaged. Look once more before giving up what is left of it.
+      else if (!unreadable.delete(digest)) return void unreadable.add(digest);
+      await removeParts(manager, oldSubjects, sequence);
+    });
   }
 
   /** Removes those of the stored blobs that nothing refers to. */
@@ -181,7 +221,11 @@ export function openBlobs(context: StoreContext, records: Records, reserve: Rese
     async get(digest) {
       const cached = cache.get(digest);
       if (cached) return cached;
-      const reading = reads.get(digest) ?? read(digest).finally(() => reads.delete(digest));
+      const reading =
+        reads.get(digest) ??
+        read(digest)
+          .then((bytes) => remember(digest, bytes))
+          .finally(() => reads.delete(digest));
       reads.set(digest, reading);
       return reading;
     },
@@ -198,7 +242,8 @@ export function openBlobs(context: StoreContext, records: Records, reserve: Rese
         inFlight.add(keeping);
         try {
           const isCandidate = rounds.get(roundKey)?.candidates.includes(digest);
-          const oldestPart = !stored || isCandidate ? await write(digest, bytes) : `${digest}.0`;
+          const oldestPart =
+            !stored || isCandidate ? await write(digest, bytes) : `${currentKey.nameOf(digest)}.0`;
           const result = await commit();
           // A full store cannot announce a round, so there the writer checks that the blob still exists.
           const atRisk = reserve.isLow() || performance.now() - startedAt > graceMs / 2;
@@ -218,7 +263,14 @@ export function openBlobs(context: StoreContext, records: Records, reserve: Rese
     },
     addReferences: (list) => void lists.push(list),
     referenced,
-    parts: (digest) => readParts(manager, key, digest),
+    async *parts(digest) {
+      const { key, nameOf } = currentKey;
+      yield* previousKey
+        ? sealParts(key, nameOf(digest), await read(digest))
+        : readParts(manager, key, nameOf(digest));
+    },
+    underPreviousSecret: async () => (await listOldCopies().catch(throwStoreFailure)).subjects.size,
+    reseal: async () => previousKey && reseal(previousKey),
 
     async dropLastReference(digests) {
       const stored = await listStored();

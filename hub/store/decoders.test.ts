@@ -39,7 +39,7 @@ test("any key is one token of a subject and reads back, and any token can be rea
 });
 
 test("a damaged label is refused in one line, or is still a label", () => {
-  const { description } = configWithMetadata(newStoreMetadata(secret, 1_700_000_000_000));
+  const { description } = configWithMetadata(newStoreMetadata({ secret, rotation: 0 }, 1_700_000_000_000));
   const property = fc.property(mutated(Buffer.from(description!)), (bytes) => {
     try {
       const label = storeMetadataOf({ config: { description: bytes.toString() } } as StreamInfo);

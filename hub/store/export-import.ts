@@ -1,5 +1,6 @@
 import { hasCode, SpokeworkError } from "../../shared/base/errors.js";
 import type { Nats } from "../../shared/nats/connect.js";
+import { blobKey, resealPart } from "./blob-keys.js";
 import { throwStoreFailure } from "./failure.js";
 import { recordCodec } from "./record-codec.js";
 import type { Store } from "./store.js";
@@ -10,6 +11,7 @@ import {
   newStoreMetadata,
   recordPrefix,
   recordStream,
+  type StoreSecret,
   subjectToken,
 } from "./streams.js";
 
@@ -23,6 +25,9 @@ export interface StoreEntry {
 export interface ImportOptions {
   nats: Nats;
   secret: Uint8Array;
+  rotation?: number;
+  /** The secret of the store that was exported, if it has been rotated since. */
+  backupSecret?: StoreSecret;
   replicas: number;
   /** The epoch of the store that was exported. */
   backupEpoch: bigint;
@@ -61,12 +66,13 @@ export async function* exportStore(
  * have ended without throwing; running hubs wait, and then open it.
  */
 export async function importStore(
-  { nats, secret, replicas, backupEpoch }: ImportOptions,
+  { nats, secret, rotation = 0, backupSecret, replicas, backupEpoch }: ImportOptions,
   entries: AsyncIterable<StoreEntry>,
 ): Promise<bigint> {
   const jetStream = nats.connection.jetstream();
   const manager = await nats.connection.jetstreamManager({ checkAPI: false, timeout: 30_000 });
-  const metadata = newStoreMetadata(secret, Math.max(Date.now(), Number(backupEpoch) + 1), "backup");
+  const current = { secret, rotation };
+  const metadata = newStoreMetadata(current, Math.max(Date.now(), Number(backupEpoch) + 1), "backup");
   const found = await ensureStreams(manager, { ...metadata, restoring: true }, replicas).catch(
     throwStoreFailure,
   );
@@ -87,6 +93,7 @@ export async function importStore(
   let batch: [subject: string, message: Uint8Array][] = [];
   let batchBytes = 0;
   const codec = recordCodec(secret);
+  const [from, to] = [backupSecret && blobKey(backupSecret), blobKey(current)];
   async function flush(): Promise<void> {
     const writes = batch.map(([subject, message]) =>
       jetStream.publish(subject, message, { timeout: 30_000 }),
@@ -95,9 +102,11 @@ export async function importStore(
     await Promise.all(writes).catch(throwStoreFailure);
   }
   for await (const { bucket, key, value } of entries) {
-    if (bucket === blobBucket)
-      batch.push([`${blobPrefix}.${key.split(".").map(subjectToken).join(".")}`, value]);
-    else
+    if (bucket === blobBucket) {
+      const part = { name: key, sealed: value };
+      const { name, sealed } = from ? resealPart(part, from, to) : part;
+      batch.push([`${blobPrefix}.${name.split(".").map(subjectToken).join(".")}`, sealed]);
+    } else
       batch.push([
         `${recordPrefix(metadata.epoch)}.${subjectToken(bucket)}.${subjectToken(key)}`,
         codec.encode(bucket, key, value),

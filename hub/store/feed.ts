@@ -114,6 +114,7 @@ export async function followRecords(context: StoreContext, handler: FeedHandler)
     signal.addEventListener("abort", interrupt);
     try {
       await manager.consumers.add(recordStream, {
+        description: context.replica,
         deliver_subject: inbox,
         deliver_policy: DeliverPolicy.StartSequence,
         opt_start_seq: after + 1,

@@ -10,7 +10,11 @@ export interface DigestKeys {
   markKey: Uint8Array;
 }
 
-export function digestKeys(secret: Uint8Array): DigestKeys {
+/**
+ * The marks on clusters are the evidence that an object has run, so their key stays the first secret's through
+ * every rotation. Each agent has that key anyway.
+ */
+export function digestKeys(secret: Uint8Array, firstSecret: Uint8Array): DigestKeys {
   const key = deriveKey(secret, "digests");
   // A list has the same few digests on many clusters.
   const recent = new LRUCache<string, string>({
@@ -19,6 +23,6 @@ export function digestKeys(secret: Uint8Array): DigestKeys {
   });
   return {
     keyed: (digest) => digest && recent.memo(digest),
-    markKey: deriveKey(secret, "marks").subarray(0, 16),
+    markKey: deriveKey(firstSecret, "marks").subarray(0, 16),
   };
 }

@@ -1,8 +1,11 @@
+import pLimit from "p-limit";
 import { backoffMs, sleep } from "../../shared/base/backoff.js";
 import { messageOf, SpokeworkError } from "../../shared/base/errors.js";
 import { isLostSwap, refusals, refusedWith, storeFailure } from "./failure.js";
 import { type FeedMessage, followRecords, longestAbsenceMs } from "./feed.js";
+import { fromRandomStart } from "./random-start.js";
 import { recordCodec } from "./record-codec.js";
+import { switchTable } from "./secret-switch.js";
 import {
   keyOfToken,
   recordPrefix,
@@ -16,6 +19,8 @@ export interface Row {
   /** The sequence of the write in the record stream. */
   revision: number;
   bytes: Uint8Array;
+  /** Its message was made with the secret that a rotation is replacing. */
+  underPreviousSecret?: boolean;
 }
 
 export interface Rows {
@@ -40,6 +45,10 @@ export interface Records {
    * False means that another write to the key came first.
    */
   swap(table: string, key: string, bytes: Uint8Array | undefined): Promise<boolean>;
+  /** How many records were last written with the secret that a rotation is replacing. */
+  underPreviousSecret(): number;
+  /** Writes each of those again, unchanged, with the current secret. No listener hears of that. */
+  reseal(): Promise<void>;
   /** Drops the removal markers that every replica has had time to see. */
   forgetRemovals(now: number): Promise<void>;
   /** Closes the store, so that the hub opens and reads it again. */
@@ -47,10 +56,12 @@ export interface Records {
 }
 
 const timeoutMs = 10_000;
+const resealedAtOnce = 16;
 
 export function openRecords(context: StoreContext): Records {
-  const { nats, jetStream, manager, epoch, secret, log, ended } = context;
-  const codec = recordCodec(secret);
+  const { nats, jetStream, manager, epoch, current, previous, log, ended } = context;
+  const codec = recordCodec(current.secret);
+  const previousCodec = previous && recordCodec(previous.secret);
   const prefix = recordPrefix(epoch);
   const tables = new Map<string, Rows>();
   const waiters = new Set<{ sequence: number; wake(): void }>();
@@ -65,6 +76,8 @@ export function openRecords(context: StoreContext): Records {
   let completeAt = Number.NEGATIVE_INFINITY;
   let running: Promise<void> = Promise.resolve();
   let queued: Promise<void> | undefined;
+
+  const subjectOf = (table: string, key: string): string => `${prefix}.${table}.${subjectToken(key)}`;
 
   function invalidate(cause: string): void {
     ended.abort(new SpokeworkError("Unavailable", `the hub is opening its store again: ${cause}`));
@@ -89,17 +102,37 @@ export function openRecords(context: StoreContext): Records {
     }
     const [table = "", token = ""] = subject.slice(prefix.length + 1).split(".");
     const key = keyOfToken(token);
-    const { present, removed, listeners } = rows(table);
+    if (table === switchTable && Number(key) > current.rotation) {
+      invalidate("it has switched to a new secret");
+      return;
+    }
     if (sequence > position + 1) skips++;
     position = sequence;
     const own = ownWrites.get(subject);
     const isOwn = own?.message?.equals(data);
     if (own && isOwn) own.landed = true;
-    // An empty message marks a removal. So does a forged one, as it has taken the record's place.
     const bytes = isOwn ? own?.bytes : codec.decode(table, key, data);
-    if (!bytes && data.length > 0)
-      log.error({ table, key, count: ++forged }, "a record is forged or damaged");
-    const row = bytes && { revision: sequence, bytes };
+    const before = previousCodec && rows(table).present.get(key);
+    if (before?.underPreviousSecret && !isOwn && bytes && Buffer.compare(before.bytes, bytes) === 0) {
+      // Only resealed. A listener could take that for news, such as a sign of life from an agent.
+      Object.assign(before, { revision: sequence, underPreviousSecret: false });
+    } else {
+      const row = bytes ? { revision: sequence, bytes } : previousRow(table, key, sequence, data);
+      // An empty message marks a removal. So does a forged one, as it has taken the record's place.
+      if (!row && data.length > 0)
+        log.error({ table, key, count: ++forged }, "a record is forged or damaged");
+      put(table, key, row, sequence, time);
+    }
+    for (const waiter of waiters) if (waiter.sequence <= position) waiter.wake();
+  }
+
+  function previousRow(table: string, key: string, revision: number, data: Uint8Array): Row | undefined {
+    const bytes = previousCodec?.decode(table, key, data);
+    return bytes && { revision, bytes, underPreviousSecret: true };
+  }
+
+  function put(table: string, key: string, row: Row | undefined, sequence: number, time: number): void {
+    const { present, removed, listeners } = rows(table);
     removed.delete(key);
     if (row) present.set(key, row);
     else {
@@ -113,7 +146,6 @@ export function openRecords(context: StoreContext): Records {
         log.error({ table, key, cause: messageOf(error) }, "cannot act on a record");
       }
     }
-    for (const waiter of waiters) if (waiter.sequence <= position) waiter.wake();
   }
 
   async function reach(sequence: number): Promise<void> {
@@ -190,7 +222,7 @@ export function openRecords(context: StoreContext): Records {
   }
 
   async function swap(table: string, key: string, bytes: Uint8Array | undefined): Promise<boolean> {
-    const subject = `${prefix}.${table}.${subjectToken(key)}`;
+    const subject = subjectOf(table, key);
     const limit = (nats.connection.info?.max_payload ?? Number.POSITIVE_INFINITY) - 1024;
     if (bytes && bytes.length > limit) {
       const cause = `the record of ${key} takes ${bytes.length} bytes, and NATS stores at most ${limit}`;
@@ -238,6 +270,22 @@ export function openRecords(context: StoreContext): Records {
     return false;
   }
 
+  function keysUnderPreviousSecret(): [table: string, key: string][] {
+    const found: [string, string][] = [];
+    for (const [table, { present }] of tables)
+      for (const [key, row] of present) if (row.underPreviousSecret) found.push([table, key]);
+    return found;
+  }
+
+  // By compare-and-swap like any write, so a record that has changed meanwhile is left as it is.
+  async function reseal(): Promise<void> {
+    await pLimit(resealedAtOnce).map(fromRandomStart(keysUnderPreviousSecret()), async ([table, key]) => {
+      const row = rows(table).present.get(key);
+      if (row?.underPreviousSecret)
+        await publishOver(table, key, subjectOf(table, key), codec.encode(table, key, row.bytes));
+    });
+  }
+
   async function forgetRemovals(now: number): Promise<void> {
     for (const { removed } of tables.values()) {
       for (const [key, { revision, time }] of removed) {
@@ -276,6 +324,8 @@ export function openRecords(context: StoreContext): Records {
     catchUp,
     maxLagMs: () => performance.now() - completeAt,
     swap,
+    underPreviousSecret: () => keysUnderPreviousSecret().length,
+    reseal,
     forgetRemovals,
     invalidate,
   };

@@ -1,6 +1,11 @@
 import { setMaxListeners } from "node:events";
 import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
 import type { JetStreamClient, JetStreamManager } from "nats";
+import {
+  type RotationRecord,
+  RotationRecordSchema,
+  RotationStage,
+} from "../../proto/gen/spokework/v1/rotation_pb.js";
 import { SpokeworkError } from "../../shared/base/errors.js";
 import type { Nats } from "../../shared/nats/connect.js";
 import type { Logger } from "../../shared/process/log.js";
@@ -9,6 +14,7 @@ import { throwStoreFailure } from "./failure.js";
 import { type DigestKeys, digestKeys } from "./keyed-digests.js";
 import { openRecords, type Records } from "./records.js";
 import { openReserve, type Reserve } from "./reserve.js";
+import { followSwitch, retiredTooEarly, secretsInUse } from "./secret-switch.js";
 import { ensureStreams, newStoreMetadata, type StoreOrigin } from "./streams.js";
 import { openTable, type Table, type TableOptions } from "./table.js";
 
@@ -17,6 +23,10 @@ export interface Store {
   /** When the store was created or restored, in milliseconds. */
   epoch: bigint;
   origin: StoreOrigin | undefined;
+  /** The rotation whose secret this replica writes with. */
+  rotation: number;
+  /** One record, under `rotationKey`. */
+  rotationRecord: Table<RotationRecord>;
   /** Open each table once. Its name is a lower-case word. */
   table<Schema extends DescMessage>(
     name: string,
@@ -42,39 +52,57 @@ export interface Store {
   records: Records;
 }
 
-export interface StoreOptions {
-  nats: Nats;
+export const rotationKey = "newest";
+
+/** A hub that has never rotated its keys has only `secret`. */
+export interface StoreKeys {
   secret: Uint8Array;
+  rotation?: number;
+  /** Until the rotation is finished. */
+  previousSecret?: Uint8Array;
+  firstSecret?: Uint8Array;
+}
+
+export interface StoreOptions extends StoreKeys {
+  nats: Nats;
   replicas: number;
+  /** What this replica tells the others of itself. */
+  replica?: string;
   log: Logger;
   /** Gives up opening. */
   signal?: AbortSignal;
 }
 
 /** Creates the store if there is none, and resolves when every record is in memory. */
-export async function openStore({ nats, secret, replicas, log, signal }: StoreOptions): Promise<Store> {
+export async function openStore(options: StoreOptions): Promise<Store> {
+  const { nats, replicas, replica, log, signal } = options;
+  const { secret, rotation = 0, previousSecret, firstSecret = secret } = options;
+  const offered = {
+    current: { secret, rotation },
+    previous: previousSecret && { secret: previousSecret, rotation: rotation - 1 },
+  };
   const jetStream = nats.connection.jetstream();
   const manager = await nats.connection.jetstreamManager({ checkAPI: false, timeout: 3000 });
-  const fresh = newStoreMetadata(secret, Date.now());
-  const metadata = await ensureStreams(manager, fresh, replicas).catch(throwStoreFailure);
-  if (metadata.restoring) {
+  const fresh = newStoreMetadata(offered.current, Date.now());
+  const found = await ensureStreams(manager, fresh, replicas).catch(throwStoreFailure);
+  if (found.restoring) {
     throw new SpokeworkError("Unavailable", "a restore has not finished; if it failed, run it again");
   }
-  if (metadata.secret !== fresh.secret) {
-    throw new SpokeworkError(
-      "FailedPrecondition",
-      "the store was made with another secret than the one in --keys",
-    );
-  }
+  const metadata = await followSwitch(manager, found, offered).catch(throwStoreFailure);
+  const { current, previous } = secretsInUse(metadata, offered);
 
   const ended = new AbortController();
   setMaxListeners(0, ended.signal);
   const close = (): void => ended.abort(new SpokeworkError("Unavailable", "the hub is stopping"));
-  const context = { nats, jetStream, manager, epoch: metadata.epoch, secret, log, ended };
+  const context = { nats, jetStream, manager, epoch: metadata.epoch, current, previous, replica, log, ended };
   const records = openRecords(context);
+  const rotationRecord = openTable(records, "rotation", RotationRecordSchema);
   signal?.addEventListener("abort", close);
   try {
     await records.catchUp();
+    const progress = rotationRecord.get(rotationKey);
+    const resealed = progress?.rotation === current.rotation && progress.stage >= RotationStage.RESEALED;
+    if (metadata.switched && !previous && !resealed) throw retiredTooEarly;
   } catch (error) {
     close();
     throw error;
@@ -87,10 +115,12 @@ export async function openStore({ nats, secret, replicas, log, signal }: StoreOp
   return {
     epoch: BigInt(metadata.epoch),
     origin: metadata.origin,
+    rotation: current.rotation,
+    rotationRecord,
     table: (name, schema, options) => openTable(records, name, schema, options),
     blobs: openBlobs(context, records, reserve),
     reserve,
-    digests: digestKeys(secret),
+    digests: digestKeys(current.secret, firstSecret),
     position: records.position,
     catchUp: records.catchUp,
     signal: ended.signal,

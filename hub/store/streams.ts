@@ -14,7 +14,8 @@ import type { Nats } from "../../shared/nats/connect.js";
 import type { Logger } from "../../shared/process/log.js";
 import { refusals, refusedWith } from "./failure.js";
 
-const storeFormat = 1;
+/** A store has format 2 once its secret has been rotated, because its blobs then have other names. */
+const storeFormats = { first: 1, rotated: 2 };
 export const recordStream = "spokework-records";
 export const blobStream = "spokework-blobs";
 export const auditStream = "spokework-audit";
@@ -32,6 +33,15 @@ export interface StoreMetadata {
   restoring?: boolean;
   /** How the store began. Absent where 0.1.0 made it. */
   origin?: StoreOrigin;
+  /** The rotation that made the secret. Absent for the one from `hub init`. */
+  rotation?: number;
+  /** The store began under an earlier secret, and needs that until it has been resealed. */
+  switched?: boolean;
+}
+
+export interface StoreSecret {
+  secret: Uint8Array;
+  rotation: number;
 }
 
 export type StoreOrigin = "empty" | "backup";
@@ -42,19 +52,27 @@ export interface StoreContext {
   jetStream: JetStreamClient;
   manager: JetStreamManager;
   epoch: number;
-  secret: Uint8Array;
+  current: StoreSecret;
+  /** Accepted when reading, while a rotation is under way. */
+  previous?: StoreSecret;
+  /** The description of this replica's consumer. */
+  replica?: string;
   log: Logger;
   /** Aborted when the copy of the records can no longer be trusted, and by the store's owner to stop. */
   ended: AbortController;
 }
 
+export function secretFingerprint(secret: Uint8Array): string {
+  return deriveKey(secret, "store label").toString("hex", 0, 8);
+}
+
 export function newStoreMetadata(
-  secret: Uint8Array,
+  { secret, rotation }: StoreSecret,
   epoch: number,
   origin: StoreOrigin = "empty",
 ): StoreMetadata {
-  const fingerprint = deriveKey(secret, "store label").toString("hex", 0, 8);
-  return { format: storeFormat, epoch, secret: fingerprint, origin };
+  const metadata = { format: storeFormats.first, epoch, secret: secretFingerprint(secret), origin };
+  return rotation > 0 ? { ...metadata, format: storeFormats.rotated, rotation } : metadata;
 }
 
 /** With the epoch in every subject, a hub that has missed a wipe or a restore cannot write. */
@@ -77,12 +95,13 @@ function parseMetadata(text: string): Partial<StoreMetadata> {
 export function storeMetadataOf({ config }: StreamInfo): StoreMetadata {
   const metadata = parseMetadata(config.description ?? "");
   const format = Number(metadata.format);
-  if (format === storeFormat && Number.isSafeInteger(metadata.epoch) && typeof metadata.secret === "string")
+  const isKnown = Object.values(storeFormats).includes(format);
+  if (isKnown && Number.isSafeInteger(metadata.epoch) && typeof metadata.secret === "string")
     return metadata as StoreMetadata;
   throw new SpokeworkError(
     "FailedPrecondition",
-    format > storeFormat
-      ? `the store has format ${format} and this hub reads format ${storeFormat}: run a newer hub`
+    format > storeFormats.rotated
+      ? `the store has format ${format} and this hub reads up to format ${storeFormats.rotated}: run a newer hub`
       : `the JetStream stream ${recordStream} is not a Spokework store`,
   );
 }

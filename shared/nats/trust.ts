@@ -21,7 +21,10 @@ export async function systemRoots(): Promise<string[]> {
 export function checkNatsIdentity(host: string, certificate: PeerCertificate, ca: string): Error | undefined {
   const mismatch = checkServerIdentity(host, certificate);
   if (!mismatch || !isIP(host) || certificate.subject?.CN !== bundledNatsName) return mismatch;
-  return new X509Certificate(certificate.raw).verify(new X509Certificate(ca).publicKey)
+  const presented = new X509Certificate(certificate.raw);
+  // There are two while the hub's CA is being rotated.
+  const authorities = ca.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  return authorities.some((pem) => presented.verify(new X509Certificate(pem).publicKey))
     ? undefined
     : mismatch;
 }

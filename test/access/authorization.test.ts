@@ -34,7 +34,7 @@ const methods: DescMethod[] = modules
 // Who may call what, written apart from the hub's own table. Limited operators pass in the middle
 // column for their own clusters, in the last always, and in the first never.
 const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
-  anyone: ["", "", "Join Renew ListLoginProviders Login"],
+  anyone: ["", "", "Join Renew RenewCredential ListLoginProviders Login"],
   agent: ["", "", "Attach Recall Heartbeat Report CatchUp AnswerPreview GetNatsAccess"],
   viewer: [
     "GetWorkSet GetWorkSetHistory ListWorkSets WatchWorkSets RenderWorkSet GetApplySet ListApplySets",
@@ -48,7 +48,7 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
     "HoldPruning",
   ],
   admin: [
-    "CreateCredential ListCredentials RevokeCredential ConfirmCredential ListAuditEntries Backup ApplyNotifier GetNotifier ListNotifiers DeleteNotifier",
+    "CreateCredential ListCredentials RevokeCredential ConfirmCredential ListAuditEntries Backup GetRotation ApplyNotifier GetNotifier ListNotifiers DeleteNotifier",
     "CreateToken DeleteCluster",
     "",
   ],

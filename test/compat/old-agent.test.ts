@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { eventually } from "../support/eventually.js";
 import { helm } from "../support/hooks.js";
 import { configMap, deployment, job, once } from "../support/objects.js";
 import { useDaily } from "./daily-use.js";
@@ -37,6 +38,19 @@ test("it is not asked on behalf of a previewer, as it would show any object", as
   expect(await cli("today", ["--config", "previewer.yaml", ...diff], [configMap("peek")], 2)).toContain(
     "too old to answer a previewer",
   );
+});
+
+test("it moves to a rotated CA without joining again, and is named as still trusting the old one", async () => {
+  const { cli } = installation;
+  const earlier = installation.writes().length;
+  await cli("today", ["rotation", "start", "--keys", "keys"]);
+  await eventually(async () => {
+    const status = await cli("today", ["rotation", "status"]);
+    expect(status).toMatch(/store +done/);
+    expect(status.match(/^agents .*/gm)).toEqual([expect.stringMatching(/to be upgraded.*: a$/)]);
+  });
+  await installation.reconciled("web");
+  expect(installation.writes().slice(earlier)).toEqual([]);
 });
 
 test("it is sent no generation with a hook, which runs once the agent is upgraded", async () => {

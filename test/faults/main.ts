@@ -2,6 +2,7 @@
 import { parseArgs } from "node:util";
 import pLimit from "p-limit";
 import { count } from "./flags.js";
+import { rotationFaults } from "./rotation-fault.js";
 import { faultKinds, runSeed, type SeedResult } from "./run-seed.js";
 
 const { values } = parseArgs({
@@ -11,12 +12,15 @@ const { values } = parseArgs({
     faults: { type: "string", default: "50" },
     parallel: { type: "string", default: "3" },
     only: { type: "string", default: "" },
+    rotation: { type: "boolean", default: false },
   },
 });
 const [first, seeds, faults, parallel] = (["seed", "seeds", "faults", "parallel"] as const).map((flag) =>
   count(flag, values[flag]),
 ) as [number, number, number, number];
-const kinds = Object.keys(faultKinds).filter((kind) => new RegExp(values.only).test(kind));
+const kinds = Object.keys(values.rotation ? rotationFaults : faultKinds).filter((kind) =>
+  new RegExp(values.only).test(kind),
+);
 if (kinds.length === 0) {
   console.error(`--only matches none of: ${Object.keys(faultKinds).join(", ")}`);
   process.exit(2);
@@ -26,9 +30,13 @@ const seconds = (ms = 0): string => `${(ms / 1000).toFixed(1)} s`;
 
 async function report(seed: number): Promise<SeedResult | undefined> {
   const natsNodes = seed % 4 === 0 ? 3 : 1;
-  const result = await runSeed({ seed, faults, kinds, natsNodes, graceMs: 30_000 }).catch((error) =>
-    console.log(`seed ${seed} could not run:`, error),
-  );
+  const result = await runSeed({
+    seed,
+    faults: values.rotation ? 1 : faults,
+    kinds,
+    natsNodes,
+    graceMs: 30_000,
+  }).catch((error) => console.log(`seed ${seed} could not run:`, error));
   if (!result) return undefined;
   const { injected, convergenceMs, violations, failure } = result;
   const slowest = seconds(Math.max(0, ...convergenceMs));
@@ -39,7 +47,7 @@ async function report(seed: number): Promise<SeedResult | undefined> {
     console.log(`  [${check}] ${subject} ${text}`);
   if (failure)
     console.log(
-      `${failure.timeline}\n  Logs: ${failure.dir}\n  Again: npm run faults -- --seed ${seed} --seeds 1\n`,
+      `${failure.timeline}\n  Logs: ${failure.dir}\n  Again: npm run faults -- --seed ${seed} --seeds 1${values.rotation ? " --rotation" : ""}\n`,
     );
   return result;
 }

@@ -30,10 +30,12 @@ function splitter(take: (unit: Buffer, isMessage: boolean) => void): (data: Buff
 }
 
 export async function startNatsProxy(keysDir: string, port: number): Promise<NatsProxy> {
-  const [ca, cert, key] = ["ca.crt", "nats.crt", "nats.key"].map((file) => readFileSync(join(keysDir, file)));
-  const secureContext = createSecureContext({ cert, key });
-
   async function serve(client: Socket): Promise<void> {
+    // For each connection, because a rotation replaces them.
+    const [ca, cert, key] = ["ca.crt", "nats.crt", "nats.key"].map((file) =>
+      readFileSync(join(keysDir, file)),
+    );
+    const secureContext = createSecureContext({ cert, key });
     const upstream = connect({ host: loopback, port, noDelay: true });
     const sockets = [client, upstream];
     const close = (): void => {

@@ -18,6 +18,7 @@ import { processFaults } from "./process-faults.js";
 import { type Random, seeded } from "./random.js";
 import { checkWaves } from "./readiness.js";
 import { type Check, note, type Violation } from "./record.js";
+import { rotationFaults } from "./rotation-fault.js";
 import { settle } from "./settle.js";
 import { startRun } from "./start-run.js";
 import { stateFaults } from "./state-faults.js";
@@ -71,7 +72,7 @@ const startsWithinMs = 12_000;
 function deal(run: Run, deck: string[], random: Random): [kind: string, fault: Fault][] {
   const round: [string, Fault][] = [];
   for (const [place, kind] of [...deck].entries()) {
-    const fault = faultKinds[kind]!(run, random.fork(`${place}`));
+    const fault = (faultKinds[kind] ?? rotationFaults[kind]!)(run, random.fork(`${place}`));
     const clashes = round.some(([, other]) => other.needs.some((need) => fault.needs.includes(need)));
     if (clashes || round.length === faultsPerRound) continue;
     round.push([kind, fault]);

@@ -124,8 +124,8 @@ describe("on one NATS server", () => {
   test("a store of another secret or a newer format is refused by name", async () => {
     const { manager } = await open();
     await expect(open(randomBytes(32))).rejects.toThrow("another secret");
-    await manager.streams.update(recordStream, { description: '{"format":2,"what":"ever"}' });
-    await expect(open()).rejects.toThrow("format 2");
+    await manager.streams.update(recordStream, { description: '{"format":3,"what":"ever"}' });
+    await expect(open()).rejects.toThrow("format 3");
   });
 
   test("a full store refuses writes, keeps what it has, and goes on once there is room", async () => {

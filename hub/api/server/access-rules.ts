@@ -27,7 +27,7 @@ const agent = reads("agent", "filtered");
 
 const rules: Record<string, Record<string, AccessRule> | undefined> = {
   "grpc.health.v1.Health": { Check: open, Watch: open },
-  "spokework.v1.JoinService": { Join: open, Renew: open },
+  "spokework.v1.JoinService": { Join: open, Renew: open, RenewCredential: open },
   "spokework.v1.LoginService": { ListLoginProviders: open, Login: open },
   "spokework.v1.AgentService": {
     Attach: agent,
@@ -122,6 +122,7 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     CheckHub: reads("viewer", "filtered"),
     ListAuditEntries: reads("admin", "all"),
     Backup: auditedRead("admin", "all"),
+    GetRotation: reads("admin", "all"),
   },
 };
 

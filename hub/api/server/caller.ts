@@ -1,4 +1,6 @@
+import { X509Certificate } from "node:crypto";
 import type { PeerCertificate } from "node:tls";
+import { keyId } from "../../../shared/work/signature.js";
 import type { Caller } from "../../model/call-context.js";
 import { type OperatorRole, type Role, readClaims } from "../../model/claims.js";
 import { Refusal } from "../../model/refusal.js";
@@ -35,6 +37,7 @@ function readCaller(certificate: PeerCertificate): Caller {
     role: claims.role as Role,
     cluster: isAgent ? claims.name : "",
     fingerprint: certificate.fingerprint256.replaceAll(":", "").toLowerCase(),
+    keyId: keyId(new X509Certificate(certificate.raw).publicKey),
     claims,
     expiresAt: Date.parse(certificate.valid_to),
   };

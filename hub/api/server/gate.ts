@@ -8,7 +8,9 @@ import type { Logger } from "../../../shared/process/log.js";
 import { validateMessage } from "../../../shared/validation/proto-options.js";
 import { formatSelector, matchesSelector } from "../../../shared/work/selector.js";
 import type { ApplySets } from "../../applysets/apply-sets.js";
+import { earlierAuthority } from "../../identity/earlier-certificates.js";
 import type { Identity } from "../../identity/identity.js";
+import type { HubKeys } from "../../identity/keys.js";
 import type { HubState } from "../../index/hub-state.js";
 import { type CallContext, type Caller, teamOfCaller } from "../../model/call-context.js";
 import { Refusal } from "../../model/refusal.js";
@@ -21,6 +23,7 @@ import { admitMember, requireTeamRule } from "./team-scope.js";
 
 export interface GateDeps {
   identity: Identity;
+  keys: HubKeys;
   metrics: Metrics;
   log: Logger;
   state: HubState;
@@ -55,12 +58,14 @@ function checkScope(scope: Scope, method: DescMethod, request: object, context: 
 }
 
 /** Authenticates, authorises, validates and counts every call. */
-export function createGate({ identity, metrics, log, state, applySets }: GateDeps): HubGate {
+export function createGate({ identity, keys, metrics, log, state, applySets }: GateDeps): HubGate {
   const streams = new Map<ServerCall, { caller: Caller; ended: AbortController }>();
   const timers = new WeakMap<ServerCall, () => void>();
   let drained = false;
 
   function faultOf({ claims, expiresAt }: Caller): Refusal | undefined {
+    // An agent that is refused renews at once, and so moves to the new CA.
+    if (claims?.role === "agent" && claims.rotation < keys.rotation) return earlierAuthority;
     return (claims && identity.faultOf(claims)) ?? (expiresAt < Date.now() ? expiredCertificate : undefined);
   }
 

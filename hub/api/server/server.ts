@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import type { Socket } from "node:net";
 import { createServer, type DetailedPeerCertificate, type TLSSocket } from "node:tls";
 import { promisify } from "node:util";
@@ -9,7 +10,8 @@ import { parseAddress } from "../../../shared/net/address.js";
 import { listenOn } from "../../../shared/net/listen.js";
 import type { Audit } from "../../audit/audit-log.js";
 import { issueServerCertificate } from "../../identity/authority.js";
-import type { HubKeys } from "../../identity/keys.js";
+import { earlierAuthority } from "../../identity/earlier-certificates.js";
+import { issuerOf, trustedAuthorities } from "../../identity/keyring.js";
 import type { Service } from "../../model/call-context.js";
 import type { HubOptions } from "../../model/options.js";
 import { Refusal } from "../../model/refusal.js";
@@ -24,7 +26,6 @@ import { withTeamRecheck } from "./team-scope.js";
 
 export interface ServerDeps extends GateDeps {
   options: HubOptions;
-  keys: HubKeys;
   audit: Audit;
   services: readonly Service[];
   ready(): boolean;
@@ -64,7 +65,9 @@ export async function startServer(deps: ServerDeps): Promise<HubServer> {
     socket.getPeerCertificate = () => certificate;
     if (!certificate?.raw) return noCertificate;
     if (!socket.authorized) {
-      return String(socket.authorizationError) === "CERT_HAS_EXPIRED" ? expiredCertificate : untrusted;
+      if (String(socket.authorizationError) === "CERT_HAS_EXPIRED") return expiredCertificate;
+      const issuer = keys.rotation > 0 ? issuerOf(keys, new X509Certificate(certificate.raw)) : undefined;
+      return issuer && !issuer.caKey ? earlierAuthority : untrusted;
     }
     const caller = callerOf(certificate);
     return caller.kind === "anonymous" ? untrusted : gate.finalFaultOf(caller);
@@ -89,7 +92,8 @@ export async function startServer(deps: ServerDeps): Promise<HubServer> {
     [hubServerName, ...named.filter(Boolean)],
     key,
   );
-  const tls = { ca: keys.ca, cert, key, requestCert: true, rejectUnauthorized: false, ALPNProtocols: ["h2"] };
+  const ca = trustedAuthorities(keys);
+  const tls = { ca, cert, key, requestCert: true, rejectUnauthorized: false, ALPNProtocols: ["h2"] };
   const listener = createServer(
     { ...tls, minVersion: "TLSv1.3", handshakeTimeout: 30_000, noDelay: true },
     route,

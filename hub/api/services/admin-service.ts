@@ -3,10 +3,13 @@ import { AdminService } from "../../../proto/gen/spokework/v1/admin_pb.js";
 import { messageOf } from "../../../shared/base/errors.js";
 import { version } from "../../../shared/process/version.js";
 import { backUp } from "../../admin/backup.js";
+import { rotationStatus } from "../../admin/rotation-status.js";
+import { previousKeys } from "../../identity/keyring.js";
 import { type Service, service } from "../../model/call-context.js";
 import type { ServiceDeps } from "./deps.js";
 
-export function adminService({ state, identity, keys, audit }: ServiceDeps): Service {
+export function adminService(deps: ServiceDeps): Service {
+  const { state, identity, keys, newestKeys, audit } = deps;
   const { store } = state;
   return service(AdminService, {
     async checkHub(_request, { caller }) {
@@ -30,8 +33,11 @@ export function adminService({ state, identity, keys, audit }: ServiceDeps): Ser
         storeError,
         storeUsedBytes: usedBytes,
         ...limits,
+        ca: keys.ca,
+        rotating: Boolean(previousKeys(newestKeys)),
       };
     },
+    getRotation: (_request, { caller }) => rotationStatus(deps, caller.claims),
     listAuditEntries: async (filter, { signal }) => ({ entries: await audit.list(filter, signal) }),
     async *backup(_request, { signal }) {
       const missingDigests: string[] = [];

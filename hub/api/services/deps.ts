@@ -19,7 +19,10 @@ import type { PruneHolds } from "../../works/prune-holds.js";
 export interface ServiceDeps {
   state: HubState;
   options: HubOptions;
+  /** The keys that the store is under, and that certificates are issued with. */
   keys: HubKeys;
+  /** The same, except at the start of a rotation, until every replica has the new ones. */
+  newestKeys: HubKeys;
   audit: Audit;
   identity: Identity;
   liveness: Liveness;

@@ -15,6 +15,7 @@ import { readPublicKey } from "../../../shared/identity/key-pair.js";
 import { formatToken, secretDigest } from "../../../shared/identity/token.js";
 import { formatAddress, parseAddress } from "../../../shared/net/address.js";
 import { formatSelector, validateSelector } from "../../../shared/work/selector.js";
+import { keyId } from "../../../shared/work/signature.js";
 import { registerCluster } from "../../clusters/register.js";
 import { issueClientCertificate } from "../../identity/authority.js";
 import { confirmed, isConfirmed, type StoreStart } from "../../identity/confirmation.js";
@@ -100,7 +101,7 @@ export function identityService({ state, identity, keys, options }: ServiceDeps)
       if (limit.length > selectorCharacters) {
         throw badInput(`clusters: the selector is longer than ${selectorCharacters} characters`);
       }
-      readPublicKey(publicKey);
+      const key = readPublicKey(publicKey);
       if (team) {
         if (role === "admin")
           throw badInput("role: a member of a team is a viewer, a previewer or an editor");
@@ -112,13 +113,14 @@ export function identityService({ state, identity, keys, options }: ServiceDeps)
       const claims = newClaims(name, role as OperatorRole, now, clusters, team);
       const certificate = await issueClientCertificate(keys, claims, publicKey, lifetime, now);
       const record = create(CredentialRecordSchema, {
-        claims,
+        claims: { ...claims, rotation: keys.rotation },
+        keyId: keyId(key),
         author: caller.name,
         expiresAt: BigInt(now + lifetime),
         confirmedEpoch: store.epoch,
       });
       await credentials.update(recordKey(claims), () => record);
-      return { credential: view(record), certificate };
+      return { credential: view(record), certificate, ca: keys.ca };
     },
 
     async listCredentials() {

@@ -1,18 +1,22 @@
-import { X509Certificate } from "node:crypto";
+import { type KeyObject, X509Certificate } from "node:crypto";
 import {
   type Claims,
   type CredentialRecord,
   JoinService,
 } from "../../../proto/gen/spokework/v1/identity_pb.js";
+import { ignoring } from "../../../shared/base/errors.js";
 import { isProof, readPublicKey } from "../../../shared/identity/key-pair.js";
 import { secretDigest } from "../../../shared/identity/token.js";
 import { keyId } from "../../../shared/work/signature.js";
 import type { AuditChange } from "../../audit/audit-log.js";
 import { backdatedMs, issueClientCertificate } from "../../identity/authority.js";
-import { agentKey, knowsToken, redeemed, unknownToken } from "../../identity/credential-record.js";
+import { agentKey, knowsToken, recordKey, redeemed, unknownToken } from "../../identity/credential-record.js";
+import { claimsOfKey, unknownKey, withFirstKey, withRenewal } from "../../identity/earlier-certificates.js";
+import { issuerOf } from "../../identity/keyring.js";
 import { type Service, service } from "../../model/call-context.js";
 import { readClaims } from "../../model/claims.js";
 import { Refusal } from "../../model/refusal.js";
+import { expiredCertificate } from "../server/caller.js";
 import type { ServiceDeps } from "./deps.js";
 import { rateLimit } from "./rate-limit.js";
 
@@ -24,7 +28,18 @@ const longestWaitMs = 3_600_000;
 
 const tooMany = new Refusal("rate_limit", "too many attempts to join or renew: try again shortly");
 const badProof = new Refusal("proof", "the proof was not made with the key");
-const notOurs = new Refusal("untrusted_certificate", "the certificate is not one of this hub's agents");
+
+/** A certificate of this hub's, whose sender has proved that it has the key. */
+interface Held {
+  certificate: X509Certificate;
+  claims: Claims;
+  /** It is not from the present CA. */
+  isEarlier: boolean;
+  /** Its CA is the present one, or the one that an unfinished rotation is replacing. */
+  isTrusted: boolean;
+}
+
+const derOf = (key: KeyObject): Buffer => key.export({ type: "spki", format: "der" });
 
 function parseCertificate(pem: string): X509Certificate | undefined {
   try {
@@ -37,7 +52,7 @@ function parseCertificate(pem: string): X509Certificate | undefined {
 export function joinService({ state, identity, keys, options, audit }: ServiceDeps): Service {
   const { store } = state;
   const { credentials, faultOf } = identity;
-  const ca = new X509Certificate(keys.ca).publicKey;
+  const ca = keys.rotation > 0 ? keys.ca : "";
   // Unknown callers share one rate limit, and a caller with a valid token or certificate has its cluster's
   // own. So a flood of bad attempts locks nobody out.
   const unknownCallers = rateLimit(10, 50);
@@ -45,6 +60,33 @@ export function joinService({ state, identity, keys, options, audit }: ServiceDe
 
   const issue = (claims: Claims, publicKey: Uint8Array): Promise<string> =>
     issueClientCertificate(keys, claims, publicKey, options.certificateLifetime);
+
+  function verifyHolder(pem: string, proof: Uint8Array, kind: "agent" | "operator"): Held {
+    const certificate = parseCertificate(pem);
+    const issuer = certificate && issuerOf(keys, certificate);
+    const claims = issuer && readClaims(certificate.subjectAltName);
+    if (!claims || (claims.role === "agent") !== (kind === "agent")) {
+      if (!unknownCallers("")) throw tooMany;
+      throw new Refusal("untrusted_certificate", `the certificate is not one of this hub's ${kind}s`);
+    }
+    if (!isProof(proof, certificate.publicKey, Buffer.from(pem)))
+      throw unknownCallers("") ? badProof : tooMany;
+    // By key, so that whoever holds a replaced or a forged one cannot use up the true holder's allowance.
+    if (!knownCallers(keyId(certificate.publicKey))) throw tooMany;
+    const isEarlier = issuer.rotation < keys.rotation;
+    return { certificate, claims, isEarlier, isTrusted: issuer.caKey !== "" };
+  }
+
+  /** What the store says of the holder of a certificate from an earlier CA, by its next key or its present one. */
+  async function recordedClaims({ certificate, claims, isTrusted }: Held, nextId?: string): Promise<Claims> {
+    const [key, id] = [recordKey(claims), keyId(certificate.publicKey)];
+    const expiresAt = Date.parse(certificate.validTo);
+    if (isTrusted) await credentials.update(key, (old) => withFirstKey(old, claims, expiresAt, id));
+    const record = credentials.get(key);
+    const recorded = (nextId && claimsOfKey(record, nextId)) || claimsOfKey(record, id);
+    if (!recorded) throw faultOf(claims) ?? unknownKey(claims);
+    return recorded;
+  }
 
   return service(JoinService, {
     async join({ cluster, secret, publicKey, proof }, { peer }) {
@@ -78,37 +120,63 @@ export function joinService({ state, identity, keys, options, audit }: ServiceDe
       );
       const claims = record?.claims;
       if (!claims) throw unknownToken;
-      return { certificate: await issue(claims, publicKey) };
+      return { certificate: await issue(claims, publicKey), ca };
     },
 
     async renew({ certificate: pem, proof, replaceKey, nextPublicKey, nextProof }) {
-      const old = parseCertificate(pem);
-      const claims = old?.verify(ca) ? readClaims(old.subjectAltName) : undefined;
-      if (!old || claims?.role !== "agent") throw unknownCallers("") ? notOurs : tooMany;
-      if (!isProof(proof, old.publicKey, Buffer.from(pem))) throw unknownCallers("") ? badProof : tooMany;
-      // By key, so that whoever holds a replaced one cannot use up the agent's allowance.
-      if (!knownCallers(`${claims.id} ${claims.keyId}`)) throw tooMany;
+      const held = verifyHolder(pem, proof, "agent");
       const nextKey = nextPublicKey.length > 0 ? readPublicKey(nextPublicKey) : undefined;
       if (nextKey && !isProof(nextProof, nextKey, Buffer.from(pem))) throw badProof;
-      const next = nextKey && { ...claims, keySerial: claims.keySerial + 1, keyId: keyId(nextKey) };
+      const nextId = nextKey && keyId(nextKey);
       await store.catchUp();
-      const record = credentials.get(agentKey(claims.name));
+      const claims = held.isEarlier ? await recordedClaims(held, nextId) : held.claims;
+      const next =
+        nextId && nextId !== claims.keyId
+          ? { ...claims, keySerial: claims.keySerial + 1, keyId: nextId }
+          : claims;
+      const key = agentKey(claims.name);
       // The agent has used the next key's certificate, and died before it could store it.
-      const repeated = next && record?.claims?.keyId === next.keyId;
+      const repeated = nextId !== undefined && credentials.get(key)?.claims?.keyId === nextId;
       const fault = faultOf(repeated ? next : claims);
       if (fault) throw fault;
 
-      const [from, to, now] = [Date.parse(old.validFrom), Date.parse(old.validTo), Date.now()];
-      const dueInMs = (from + backdatedMs + to) / 2 - now;
+      const { validFrom, validTo, publicKey } = held.certificate;
+      const [from, to, now] = [Date.parse(validFrom), Date.parse(validTo), Date.now()];
       // One that is not valid yet came from a replica with a wrong clock.
-      if (from <= now && dueInMs > 0 && !repeated)
-        return { askAgainMs: Math.ceil(Math.min(dueInMs, longestWaitMs)) };
-      if (replaceKey && !nextKey) return { keyDue: true };
-      const publicKey = (nextKey ?? old.publicKey).export({ type: "spki", format: "der" });
+      const dueInMs = from <= now ? (from + backdatedMs + to) / 2 - now : 0;
+      if (dueInMs > 0 && !repeated && !held.isEarlier)
+        return { askAgainMs: Math.ceil(Math.min(dueInMs, longestWaitMs)), ca };
+      // A new CA alone replaces no key, so snapshots of the cluster's etcd keep a usable identity.
+      if (dueInMs <= 0 && replaceKey && !nextKey) return { keyDue: true };
+      // A full store must not let certificates expire.
+      if (nextKey)
+        await credentials.update(key, (old) => withRenewal(old, next)).catch(ignoring("ResourceExhausted"));
       return {
-        certificate: await issue(next ?? claims, publicKey),
+        certificate: await issue(next, derOf(nextKey ?? publicKey)),
         askAgainMs: Math.ceil(Math.min(options.certificateLifetime / 2, longestWaitMs)),
+        ca,
       };
+    },
+
+    async renewCredential({ certificate: pem, proof }, { peer }) {
+      const held = verifyHolder(pem, proof, "operator");
+      if (!held.isEarlier) return { ca: keys.ca };
+      await store.catchUp();
+      const claims = await recordedClaims(held);
+      const lifetimeMs = Number(credentials.get(recordKey(claims))?.expiresAt ?? 0) - Date.now();
+      const fault = faultOf(claims) ?? (lifetimeMs > 0 ? undefined : expiredCertificate);
+      if (fault) throw fault;
+      const { id, name } = claims;
+      await audit.record({
+        author: name,
+        credential: id,
+        action: "RenewCredential",
+        name,
+        detail: `id=${id}`,
+        peer,
+      });
+      const publicKey = derOf(held.certificate.publicKey);
+      return { certificate: await issueClientCertificate(keys, claims, publicKey, lifetimeMs), ca: keys.ca };
     },
   });
 }

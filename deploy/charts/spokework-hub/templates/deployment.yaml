@@ -108,11 +108,8 @@ spec:
       volumes:
         - name: keys
           secret:
+            # All of it, because a rotation adds and removes files while the hub runs.
             secretName: {{ .Values.keysSecret | quote }}
-            items:
-              {{- range list "ca.crt" "ca.key" "secret" "nats-hub-password" "nats-agent-password" }}
-              - {key: {{ . }}, path: {{ . }}}
-              {{- end }}
         {{- if $issuers }}
         - name: login
           configMap: {name: spokework-login}

@@ -1,0 +1,40 @@
+import { hostname } from "node:os";
+import { create, fromJsonString, toJsonString } from "@bufbuild/protobuf";
+import { type HubReplica, HubReplicaSchema } from "../../proto/gen/spokework/v1/rotation_pb.js";
+import { parseAddress } from "../../shared/net/address.js";
+import { type Keyring, previousKeys } from "../identity/keyring.js";
+import type { HubOptions } from "../model/options.js";
+import { throwStoreFailure } from "../store/failure.js";
+import type { Store } from "../store/store.js";
+import { recordStream } from "../store/streams.js";
+
+// Every replica has one consumer of the record stream, and describes itself there. So NATS knows them all,
+// even one that is frozen or too old to answer a question.
+
+export function thisReplica(keys: Keyring, { listen }: HubOptions): HubReplica {
+  const name = `${hostname()}:${parseAddress(listen).port}`;
+  return create(HubReplicaSchema, { name, rotation: keys.rotation, rotating: Boolean(previousKeys(keys)) });
+}
+
+export function describeReplica(replica: HubReplica): string {
+  return toJsonString(HubReplicaSchema, replica);
+}
+
+function readDescription(description = ""): HubReplica {
+  try {
+    return fromJsonString(HubReplicaSchema, description, { ignoreUnknownFields: true });
+  } catch {
+    return create(HubReplicaSchema);
+  }
+}
+
+export async function listReplicas({ manager }: Store): Promise<HubReplica[]> {
+  const replicas: HubReplica[] = [];
+  try {
+    for await (const { config, push_bound } of manager.consumers.list(recordStream))
+      if (push_bound) replicas.push(readDescription(config.description));
+  } catch (error) {
+    throwStoreFailure(error);
+  }
+  return replicas;
+}

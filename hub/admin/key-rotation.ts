@@ -1,0 +1,86 @@
+import { create } from "@bufbuild/protobuf";
+import {
+  type HubReplica,
+  RotationRecordSchema,
+  RotationStage,
+} from "../../proto/gen/spokework/v1/rotation_pb.js";
+import type { Logger } from "../../shared/process/log.js";
+import type { Audit } from "../audit/audit-log.js";
+import { every } from "../model/every.js";
+import { hubAuthor } from "../model/next-stamp.js";
+import { switchTable } from "../store/secret-switch.js";
+import { rotationKey, type Store } from "../store/store.js";
+import { listReplicas } from "./hub-replicas.js";
+
+const intervalMs = 1000;
+/** A replica that was frozen over the switch may still land a write under the previous secret. */
+const lookAgainMs = 20_000;
+
+const auditActions = {
+  [RotationStage.SWITCHED]: "SwitchKeys",
+  [RotationStage.RESEALED]: "ResealStore",
+  [RotationStage.FINISHED]: "RetireKeys",
+};
+
+/** The stage that the store has reached in this rotation. */
+export function stageOf(store: Store, rotation: number): RotationStage {
+  const record = store.rotationRecord.get(rotationKey);
+  return record?.rotation === rotation ? record.stage : RotationStage.UNSPECIFIED;
+}
+
+/**
+ * Takes the store through the rotation that this replica's keys belong to. Every replica runs this, and each
+ * step can be repeated after a crash.
+ */
+export function advanceRotation(store: Store, own: HubReplica, audit: Audit, log: Logger): void {
+  const { rotation, rotating } = own;
+  if (rotation === 0) return;
+  const stage = (): RotationStage => stageOf(store, rotation);
+  let resealedAt = Number.NEGATIVE_INFINITY;
+
+  async function reach(next: keyof typeof auditActions): Promise<void> {
+    if (stage() >= next) return;
+    const record = create(RotationRecordSchema, { rotation, stage: next });
+    const entry = { author: hubAuthor, action: auditActions[next], detail: `rotation=${rotation}` };
+    await audit.track(
+      (begin) =>
+        store.rotationRecord.update(rotationKey, () => {
+          if (stage() >= next) return undefined;
+          begin(entry);
+          return record;
+        }),
+      (stored) => (stored === record ? entry : undefined),
+    );
+  }
+
+  async function allHaveOurKeys(): Promise<boolean> {
+    const replicas = await listReplicas(store);
+    return replicas.length > 0 && replicas.every((each) => hasSameKeys(each, own));
+  }
+
+  async function reseal(): Promise<void> {
+    await reach(RotationStage.SWITCHED);
+    if (performance.now() - resealedAt < lookAgainMs) return;
+    // Records first: until a record is resealed, a late write may still point it at a blob under the old secret.
+    await store.records.reseal();
+    await store.catchUp();
+    if (store.records.underPreviousSecret() > 0) return;
+    await store.blobs.reseal();
+    if ((await store.blobs.underPreviousSecret()) > 0) return;
+    await reach(RotationStage.RESEALED);
+    resealedAt = performance.now();
+  }
+
+  every(intervalMs, store.signal, log, "rotate the keys", async () => {
+    if (store.rotation < rotation) {
+      // Waiting for the others only keeps them serving. The switch is safe whichever replicas run.
+      if (await allHaveOurKeys()) await store.records.swap(switchTable, String(rotation), undefined);
+    } else if (rotating) await reseal();
+    else if (stage() === RotationStage.RESEALED && (await allHaveOurKeys()))
+      await reach(RotationStage.FINISHED);
+  });
+}
+
+function hasSameKeys(one: HubReplica, other: HubReplica): boolean {
+  return one.rotation === other.rotation && one.rotating === other.rotating;
+}
