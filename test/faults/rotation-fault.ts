@@ -59,13 +59,11 @@ async function rotate(run: Run, online: Spoke, random: Random): Promise<void> {
 }
 
 async function checkOldKeys(run: Run, oldKeys: HubKeys, oldBackup: string): Promise<void> {
-  const { system, record } = run;
+  const { system } = run;
   const opened = await persistently(run, () => storedUnder(oldKeys, system));
   for (const { name, endpoint } of system.hubs)
     if (await persistently(run, () => acceptsAdminFrom(oldKeys, endpoint.address))) opened.push(name);
-  record.violations.push(
-    ...opened.map((what) => ({ check: "old keys" as const, text: `they open ${what}` })),
-  );
+  if (opened.length > 0) throw new Error(`the old keys still open ${opened.join(", ")}`);
   const file = await open(oldBackup);
   await openBackup(await loadKeys(system.keysDir), file, oldBackup).finally(() => file.close());
 }
