@@ -26,7 +26,7 @@ function listed(names: readonly string[]): string {
 const progressOf = ({ rotation, rotating }: HubReplica): number => 2 * rotation - Number(rotating);
 
 /** The replica with the newest keys. */
-export function foremostReplica({ replica, replicas }: GetRotationResponse): HubReplica | undefined {
+function foremostReplica({ replica, replicas }: GetRotationResponse): HubReplica | undefined {
   return [...(replica ? [replica] : []), ...replicas].sort((a, b) => progressOf(b) - progressOf(a))[0];
 }
 

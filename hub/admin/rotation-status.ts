@@ -49,7 +49,7 @@ async function natsErrorWithout(previousCa: string, { options, newestKeys }: Rot
 }
 
 /** The valid credentials that have yet to be used with a certificate from this rotation's CA. */
-export function earlierCredentials(
+function earlierCredentials(
   records: readonly CredentialRecord[],
   rotation: number,
   now: number,

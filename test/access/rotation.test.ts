@@ -216,7 +216,9 @@ test("a half-resealed store survives a crash of every replica, and can be backed
   await Promise.all(names.map((name) => site.server(name).kill("SIGKILL")));
   await Promise.all(names.map((name) => site.server(name).ready(site.signal)));
   await eventually(async () => expect((await status()).previousBlobs).toBeGreaterThan(0));
-  expect((await admin.get({ cluster: "offline", name: "before" }, { withSpec: true })).manifests).toEqual(large);
+  expect((await admin.get({ cluster: "offline", name: "before" }, { withSpec: true })).manifests).toEqual(
+    large,
+  );
   await succeeds("backup", file("halfway.backup"));
   expect((await finish("--force")).stderr).toContain("store");
   const { secret, rotation } = await loadKeys(place.keysDir);
@@ -355,5 +357,7 @@ test.each(["old", "halfway"])("the %s backup is restored under the new secret al
   const { address } = await startHub(other, "hub", at);
   const client = await createClient(await adminEndpoint(await loadKeys(place.keysDir), address));
   onTestFinished(client.close);
-  expect((await client.get({ cluster: "offline", name: "before" }, { withSpec: true })).manifests).toEqual(large);
+  expect((await client.get({ cluster: "offline", name: "before" }, { withSpec: true })).manifests).toEqual(
+    large,
+  );
 });
