@@ -57,7 +57,8 @@ function earlierCredentials(
   return records
     .filter(({ claims, revokedAt, expiresAt }) => {
       const isValid = claims?.id && claims.role && !revokedAt && (!expiresAt || expiresAt > now);
-      return isValid && claims.rotation < rotation;
+      // A sign-in lasts only hours, and is repeated instead of renewed.
+      return isValid && !claims.login && claims.rotation < rotation;
     })
     .map((record) =>
       create(EarlierCredentialSchema, { claims: record.claims, keyKnown: Boolean(recordedKey(record)) }),

@@ -53,5 +53,5 @@ export function unknownKey({ role, name }: Claims): Refusal {
 
 export const earlierAuthority = new Refusal(
   "earlier_ca",
-  "the hub's CA has been rotated: an agent renews by itself, and an operator runs `spokework credential renew`",
+  "the hub's CA has been rotated: run `spokework credential renew`, or `spokework login` again; an agent renews by itself",
 );

@@ -4,7 +4,7 @@ import {
   type CredentialRecord,
   JoinService,
 } from "../../../proto/gen/spokework/v1/identity_pb.js";
-import { ignoring } from "../../../shared/base/errors.js";
+import { badInput, ignoring } from "../../../shared/base/errors.js";
 import { isProof, readPublicKey } from "../../../shared/identity/key-pair.js";
 import { secretDigest } from "../../../shared/identity/token.js";
 import { keyId } from "../../../shared/work/signature.js";
@@ -163,6 +163,7 @@ export function joinService({ state, identity, keys, options, audit }: ServiceDe
       if (!held.isEarlier) return { ca: keys.ca };
       await store.catchUp();
       const claims = await recordedClaims(held);
+      if (claims.login) throw badInput("a credential from `spokework login` is not renewed: sign in again");
       const lifetimeMs = Number(credentials.get(recordKey(claims))?.expiresAt ?? 0) - Date.now();
       const fault = faultOf(claims) ?? (lifetimeMs > 0 ? undefined : expiredCertificate);
       if (fault) throw fault;
