@@ -63,7 +63,8 @@ export function hubFindings(
 export function keyFindings(hub: CheckHubResponse, ca: string): CheckResult[] {
   const unfinished =
     "a rotation is under way, so the previous keys still work: see `spokework rotation status`";
-  const earlier = "this config is from before the hub's CA was rotated: run `spokework credential renew`, or sign in again";
+  const earlier =
+    "this config is from before the hub's CA was rotated: run `spokework credential renew`, or sign in again";
   return [
     ...(hub.rotating ? [warning("hub's keys", unfinished)] : []),
     ...(hub.ca && hub.ca.trim() !== ca.trim() ? [warning("trusted CA", earlier)] : []),

@@ -11,7 +11,7 @@ import { listenOn } from "../../../shared/net/listen.js";
 import type { Audit } from "../../audit/audit-log.js";
 import { issueServerCertificate } from "../../identity/authority.js";
 import { earlierAuthority } from "../../identity/earlier-certificates.js";
-import { issuerOf, trustedAuthorities } from "../../identity/keyring.js";
+import { issuerOf, previousKeys, trustedAuthorities } from "../../identity/keyring.js";
 import type { Service } from "../../model/call-context.js";
 import type { HubOptions } from "../../model/options.js";
 import { Refusal } from "../../model/refusal.js";
@@ -86,12 +86,14 @@ export async function startServer(deps: ServerDeps): Promise<HubServer> {
 
   const key = generateKey();
   const named = [options.listen, options.advertise ?? options.listen].map((each) => parseAddress(each).host);
-  const cert = await issueServerCertificate(
+  const chain = await issueServerCertificate(
     keys,
     "Spokework hub",
     [hubServerName, ...named.filter(Boolean)],
     key,
   );
+  // Until a rotation is finished, `login` also finds the previous CA by its fingerprint.
+  const cert = chain + (previousKeys(keys)?.ca ?? "");
   const ca = trustedAuthorities(keys);
   const tls = { ca, cert, key, requestCert: true, rejectUnauthorized: false, ALPNProtocols: ["h2"] };
   const listener = createServer(
