@@ -1,5 +1,5 @@
 import { X509Certificate } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type { Command } from "commander";
 import { configPath, formatConfig, loadConfig } from "../../client/calls/config.js";
 import { retrying } from "../../client/calls/retry.js";
@@ -59,9 +59,13 @@ async function identityToken(hub: Endpoint, flags: LoginFlags): Promise<string> 
   );
 }
 
+function hasContent(path: string): boolean {
+  return existsSync(path) && statSync(path).size > 0;
+}
+
 /** Only an earlier sign-in is replaced. Any other config may hold the only copy of a key that lasts a year. */
 async function refuseOverwrite(path: string): Promise<void> {
-  if (!existsSync(path)) return;
+  if (!hasContent(path)) return;
   const { cert = "" } = await loadConfig(path);
   const claims = readClaims(new X509Certificate(cert).subjectAltName);
   if (claims?.login) return;
@@ -88,7 +92,7 @@ export async function login(address: string | undefined, flags: LoginFlags, comm
   const out = flags.out ?? path;
   // Before the user signs in for nothing, and again because that takes a while.
   await refuseOverwrite(out);
-  const known = [path, out].find((file) => existsSync(file));
+  const known = [path, out].find(hasContent);
   const hub = await trustedHub(address, flags, known === undefined ? undefined : await loadConfig(known));
   const token = await identityToken(hub, flags);
   const key = generateKey();

@@ -6,7 +6,9 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { guardedSpawn } from "../../cli/local/guarded-spawn.js";
 import { childEnv, cliPath } from "../../cli/local/self.js";
 import { loadConfig } from "../../client/calls/config.js";
+import { forgetOldSignIns } from "../../hub/login/sign-in-records.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
+import { CredentialRecordSchema, IdentityService } from "../../proto/gen/spokework/v1/identity_pb.js";
 import { LoginService } from "../../proto/gen/spokework/v1/login_pb.js";
 import { connect } from "../../shared/grpc/connect.js";
 import { generateKey, publicKeyOf } from "../../shared/identity/key-pair.js";
@@ -17,6 +19,7 @@ import { browse, clientId, startProvider, type TestProvider } from "../support/o
 import { removeScratch, scratchDir } from "../support/scratch.js";
 import { spokework } from "../support/spokework.js";
 import { succeed } from "../support/succeed.js";
+import { openStoreOf } from "../support/test-store.js";
 
 const dir = scratchDir();
 const file = (name: string) => join(dir, name);
@@ -206,6 +209,8 @@ describe("a person", () => {
 
 describe("a CI job", () => {
   test("trades its token for the role and the clusters of the rule that its claims match", async () => {
+    // As `mktemp` leaves it.
+    writeFileSync(file("job.yaml"), "");
     writeFileSync(file("token"), `${await job()}\n`);
     await succeed(
       as("job.yaml", [
@@ -327,4 +332,18 @@ test("with the providers down a hub starts, serves issued certificates, and says
   const failed = await as("operator.yaml", ["login", "--no-open"]);
   expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining(`cannot reach ${company.url}`) });
   expect(readFileSync(file("operator.yaml"), "utf8")).toBe(before);
+});
+
+test("sign-ins are forgotten a day after they are over, and other credentials are not", async () => {
+  const table = (await openStoreOf(env)).table("credentials", CredentialRecordSchema);
+  const records = new Map(table.keys().map((key) => [key, table.get(key)!]));
+  const memory = { records, confirmed: new Set(records.keys()) };
+  async function namesAfter(hours: number): Promise<string[]> {
+    await forgetOldSignIns(table, memory, Date.now() + hours * 3_600_000);
+    const { credentials } = await env.client.connection.stub(IdentityService).listCredentials({});
+    return credentials.map(({ claims }) => claims!.name);
+  }
+  expect(await namesAfter(24)).toContain("ci:leaver");
+  expect(await namesAfter(34)).toEqual(["admin"]);
+  expect([records.size, memory.confirmed.size]).toEqual([1, 1]);
 });

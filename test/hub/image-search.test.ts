@@ -1,10 +1,16 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { create } from "@bufbuild/protobuf";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import type { Client, WorkQuery } from "../../client/index.js";
+import { listWorks } from "../../hub/api/lists/list-works.js";
+import { anonymous } from "../../hub/api/server/caller.js";
+import { openHubState } from "../../hub/index/hub-state.js";
+import { ListWorksRequestSchema } from "../../proto/gen/spokework/v1/work_pb.js";
 import { condition } from "../../shared/work/condition.js";
 import { eventually } from "../support/eventually.js";
 import type { SimulatedCluster } from "../support/simulated-cluster.js";
 import { configMap, type SimulatedFleet, startSimulatedFleet } from "../support/simulated-fleet.js";
 import { succeed } from "../support/succeed.js";
+import { openStoreOf } from "../support/test-store.js";
 
 let fleet: SimulatedFleet;
 let one: Client;
@@ -93,4 +99,31 @@ test("a change or a deletion that has not reached its cluster hides no image, an
   expect(await where("db")).toEqual(["away/db db:2", "away/db db:1#1"]);
   await one.delete({ cluster: "edge", name: "front" });
   await eventually(async () => expect(await where("envoy")).toEqual([]));
+});
+
+test("a search reads one bundle for each distinct list of images, and a slow one goes on in the next page", async () => {
+  const names = ["a", "b", "c", "d"];
+  await one.api.clusters.applyCluster({ name: "many" });
+  for (const name of names)
+    await one.apply({ cluster: "many", name, manifests: [pod(name, name === "d" ? "wanted:1" : "other:1")] });
+  const state = openHubState(await openStoreOf(fleet.env));
+  const { blobs } = state.store;
+  const [read, now] = [blobs.get, performance.now.bind(performance)];
+  const reads = vi.spyOn(blobs, "get").mockImplementation(read);
+  const clock = vi
+    .spyOn(performance, "now")
+    .mockImplementation(() => now() + 11_000 * reads.mock.calls.length);
+  onTestFinished(() => clock.mockRestore());
+
+  const context = { caller: anonymous, peer: "", signal: state.store.signal, mayAccess: () => true };
+  const page = (pageToken: string) =>
+    listWorks(
+      state,
+      create(ListWorksRequestSchema, { filter: { cluster: "many", image: "wanted" }, pageToken }),
+      context,
+    );
+  const first = await page("");
+  expect([first.works, first.nextPageToken !== ""]).toEqual([[], true]);
+  expect(await page(first.nextPageToken)).toMatchObject({ works: [{ name: "d" }], nextPageToken: "" });
+  expect(reads).toHaveBeenCalledTimes(2);
 });
