@@ -46,9 +46,10 @@ export function hubFindings(
 ): CheckResult[] {
   const hubNow = hub.now ? timestampMs(hub.now) : now;
   const days = Math.floor((expiresAt - hubNow) / dayMs);
-  const { name, role, clusters, login } = hub.caller ?? {};
+  const { name, role, clusters, team, login } = hub.caller ?? {};
   const left = login ? `${Math.floor((expiresAt - hubNow) / 60_000)} minutes` : `${days} days`;
-  const who = `${name}, role ${role}${clusters ? ` on ${formatSelector(clusters)}` : ""}, expires in ${left}`;
+  const limits = `${team ? ` in team ${team}` : ""}${clusters ? ` on ${formatSelector(clusters)}` : ""}`;
+  const who = `${name}, role ${role}${limits}, expires in ${left}`;
   const skew = Math.round(Math.abs(hubNow - now) / 1000);
   const findings = [
     ok("client -> hub", `${address}, version ${hub.version}`),

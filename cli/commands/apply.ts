@@ -64,7 +64,7 @@ export function register(program: Command): void {
   withInput(program.command("apply"))
     .summary("send manifests to a cluster")
     .description(
-      "Store a chart, an overlay or plain manifests as one work or WorkSet, or ManifestWork, Cluster and WorkSet documents as they are. Everything is checked before anything is stored.",
+      "Store a chart, an overlay or plain manifests as one work or WorkSet, or ManifestWork, Cluster, WorkSet and Team documents as they are. Everything is checked before anything is stored.",
     )
     .option("--wait", "wait until the work is Applied; fail early on an error that only a person can end")
     .addOption(timeoutOption())

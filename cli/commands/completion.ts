@@ -7,7 +7,7 @@ import { examples } from "./examples.js";
 export function register(program: Command): void {
   program
     .command("schema")
-    .description("print the JSON Schema of ManifestWork, Cluster and WorkSet documents")
+    .description("print the JSON Schema of Spokework's documents")
     .addHelpText(
       "after",
       examples(["For an editor's YAML support", "spokework schema > spokework.schema.json"]),

@@ -36,7 +36,7 @@ export function teamFor(
 
 export function requireTeamCluster(state: HubState, team: string, cluster: string): void {
   if (!mayBeOn(state, team, cluster))
-    throw new Refusal("scope", `the cluster ${quote(cluster)} is not one of team ${team}'s`);
+    throw new Refusal("scope", `the cluster ${quote(cluster)} is outside team ${team}`);
 }
 
 /** Returns a function that throws if the spec visibly leaves a team's limits. It reads the manifests once for a team. */

@@ -8,7 +8,7 @@ import type { ObjectName } from "./object-name.js";
 
 export function namespaceProblem(team: TeamLimits, namespace: string): string | undefined {
   if (team.namespaces.some((pattern) => matchesGlob(pattern, namespace))) return undefined;
-  return `the namespace ${namespace} is not one of team ${team.name}'s`;
+  return `the namespace ${namespace} is outside team ${team.name}`;
 }
 
 /** The namespace that the object is in, or that it is. Empty for any other cluster-scoped object. */
@@ -25,7 +25,7 @@ export function objectProblem(team: TeamLimits, object: ObjectName): string | un
   );
   return listed
     ? undefined
-    : `${object.kind} is cluster-scoped, and not among team ${team.name}'s clusterResources`;
+    : `${object.kind} is cluster-scoped, and not among the clusterResources of team ${team.name}`;
 }
 
 function accountName(account: ServiceAccountName | undefined): string | undefined {

@@ -31,5 +31,5 @@ test("the reference names every field and annotation", () => {
 test("the reference's examples are accepted without a warning", async () => {
   const examples = [...page.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text).join("---\n");
   const requests = await toRequests(parseDocuments(examples, "documents.md").documents);
-  expect(requests).toMatchObject({ works: [{}], clusters: [{}], workSets: [{}], warnings: [] });
+  expect(requests).toMatchObject({ works: [{}], clusters: [{}], workSets: [{}], teams: [{}], warnings: [] });
 });

@@ -6,15 +6,18 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { findProgram } from "../../cli/local/programs.js";
 import { run } from "../../cli/local/run.js";
 import { accessRule } from "../../hub/api/server/access-rules.js";
+import { teamRule } from "../../hub/api/server/team-rules.js";
 import { issueClientCertificate } from "../../hub/identity/authority.js";
 import { adminEndpoint, initKeys, loadKeys } from "../../hub/identity/keys.js";
 import { newClaims } from "../../hub/model/claims.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
 import { AgentService } from "../../proto/gen/spokework/v1/agent_pb.js";
+import { ApplySetService } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import { ClusterService } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { FleetService } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { IdentityService, JoinService } from "../../proto/gen/spokework/v1/identity_pb.js";
 import { WorkReportSchema } from "../../proto/gen/spokework/v1/report_pb.js";
+import { TeamService } from "../../proto/gen/spokework/v1/team_pb.js";
 import { WorkService } from "../../proto/gen/spokework/v1/work_pb.js";
 import type { Endpoint } from "../../shared/grpc/connect.js";
 import { generateKey, publicKeyOf } from "../../shared/identity/key-pair.js";
@@ -37,7 +40,7 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
   anyone: ["", "", "Join Renew RenewCredential ListLoginProviders Login"],
   agent: ["", "", "Attach Recall Heartbeat Report CatchUp AnswerPreview GetNatsAccess"],
   viewer: [
-    "GetWorkSet GetWorkSetHistory ListWorkSets WatchWorkSets RenderWorkSet GetApplySet ListApplySets",
+    "GetWorkSet GetWorkSetHistory ListWorkSets WatchWorkSets RenderWorkSet GetApplySet ListApplySets GetTeam ListTeams",
     "GetWork GetWorkHistory GetCluster",
     "ListWorks WatchWorks ListClusters WatchClusters GetFleetStatus CheckHub ListEvents WatchEvents",
   ],
@@ -48,10 +51,23 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
     "HoldPruning",
   ],
   admin: [
-    "CreateCredential ListCredentials RevokeCredential ConfirmCredential ListAuditEntries Backup GetRotation ApplyNotifier GetNotifier ListNotifiers DeleteNotifier",
+    "CreateCredential ListCredentials RevokeCredential ConfirmCredential ListAuditEntries Backup ApplyTeam DeleteTeam GetRotation ApplyNotifier GetNotifier ListNotifiers DeleteNotifier",
     "CreateToken DeleteCluster",
     "",
   ],
+};
+
+// What a member of a team gets, given the role, from a request that names another team's works, WorkSets or apply sets.
+// On its own team's, it passes unless the RPC is `refused`. The RPCs of admins and agents are refused by role.
+const forMembers = {
+  NotFound:
+    "GetWork GetWorkHistory DeleteWork PauseWork ResumeWork SyncWork RollbackWork GetWorkSet GetWorkSetHistory RenderWorkSet DeleteWorkSet PauseWorkSet ResumeWorkSet PromoteWorkSet RollbackWorkSet GetApplySet FinishApplySet ApproveApplySet DeleteApplySet GetTeam",
+  PermissionDenied:
+    "ApplyWork PreviewWork GetRenderInputs ReadRelease ApplyWorkSet PreviewWorkSet PlanApplySet BeginApplySet RecordApplySetError",
+  // These name nothing of a team. teams.test.ts checks what they show.
+  passes:
+    "ListWorks WatchWorks HoldPruning GetCluster ListClusters WatchClusters GetFleetStatus ListWorkSets WatchWorkSets ListApplySets ListTeams CheckHub ListEvents WatchEvents",
+  refused: "ApplyCluster LabelCluster PreviewCluster PauseCluster ResumeCluster",
 };
 
 const ranks = ["viewer", "previewer", "editor", "admin"];
@@ -263,6 +279,83 @@ describe("what a role can see", () => {
     await hub.stub(WorkService, callers.editor).getWork(request);
     const { entries } = await hub.stub(AdminService).listAuditEntries({ limit: 1 });
     expect(entries).toMatchObject([{ author: "editor", action: "GetWork", cluster: "mine", name: "db" }]);
+  });
+});
+
+describe("every RPC against a member of the team and a member of another", () => {
+  const members: Record<string, Endpoint> = {};
+  const spec = { ...secretSpec, defaultNamespace: "apps" };
+  const setSpec = { clusterSelector: {}, template: spec };
+
+  beforeAll(async () => {
+    await hub.stub(ClusterService).applyCluster({ name: "common", labels: { owner: "teams" } });
+    for (const team of ["own", "other"]) {
+      const limits = { clusterSelector: { matchLabels: { owner: "teams" } }, namespaces: ["apps"] };
+      await hub.stub(TeamService).applyTeam({ name: team, spec: limits });
+      for (const role of ranks.slice(0, -1))
+        members[`${team} ${role}`] = await newOperator(hub, role, role, { team });
+    }
+  });
+
+  /** A valid request of the RPC, with a new work, WorkSet or apply set of that caller's. */
+  async function requestFor(method: DescMethod, name: string, owner: Endpoint | undefined): Promise<object> {
+    const common = { cluster: "common", name, id: "hold", revision: "r1", message: "failed", input: {} };
+    if (method.parent === TeamService) return { name: owner ? "own" : "none" };
+    if (method.name.endsWith("Cluster")) return { ...common, name: "common" };
+    if (method.name.includes("ApplySet")) await hub.stub(ApplySetService, owner).recordApplySetError(common);
+    else if (method.name.includes("WorkSet"))
+      await hub.stub(FleetService, owner).applyWorkSet({ name, spec: setSpec });
+    else await hub.stub(WorkService, owner).applyWork({ cluster: "common", name, spec });
+    if (method.name === "ReadRelease") return { ...common, release: { name, namespace: "apps" } };
+    if (method.name === "RenderWorkSet") return common;
+    return { ...common, spec: method.name.includes("WorkSet") ? setSpec : spec };
+  }
+
+  async function outcomeAs(member: string, method: DescMethod, request: object): Promise<string> {
+    const outcome = await outcomeOf(
+      (hub.stub(method.parent, members[member]) as any)[method.localName](request),
+    );
+    // No agent has joined, and there is nothing to go back to, to promote, to finish or to approve.
+    return ["OK", "Unavailable", "FailedPrecondition", "Aborted"].includes(outcome) ? "passes" : outcome;
+  }
+
+  const leastRole = (name: string) =>
+    Object.keys(allowed).find((role) => allowed[role]!.join(" ").split(" ").includes(name));
+
+  test.each(
+    methods
+      .filter(({ name }) => leastRole(name) !== "anyone")
+      .map((method) => [method.name, method] as const),
+  )("%s", async (name, method) => {
+    const least = leastRole(name) ?? "";
+    const byRole = least === "admin" || least === "agent" ? "refused" : undefined;
+    const ofOthers =
+      Object.entries(forMembers).find(([, names]) => names.split(" ").includes(name))?.[0] ?? byRole;
+    expect(ofOthers, `${name} needs a place in this test's table for members`).toBeDefined();
+    expect(teamRule(method) === undefined).toBe(ofOthers === "refused");
+    const refused = ofOthers === "refused";
+    const [ofTeam, ofNone] = refused
+      ? [{ cluster: "common", name: "common" }, {}]
+      : [
+          await requestFor(method, `${name.toLowerCase()}-of-team`, members["own editor"]),
+          await requestFor(method, `${name.toLowerCase()}-of-none`, undefined),
+        ];
+
+    for (const [rank, role] of ranks.slice(0, -1).entries()) {
+      const given = (outcome: string | undefined) =>
+        refused || rank < ranks.indexOf(least) ? "PermissionDenied" : outcome;
+      expect(await outcomeAs(`other ${role}`, method, ofTeam), `another team's ${role}`).toBe(
+        given(ofOthers),
+      );
+      expect(await outcomeAs(`own ${role}`, method, ofNone), `${role}, in no team`).toBe(given(ofOthers));
+      if (!refused && (method.input.field.cluster || name === "GetCluster")) {
+        const elsewhere = { ...ofTeam, cluster: "theirs", ...(name === "GetCluster" && { name: "theirs" }) };
+        expect(await outcomeAs(`own ${role}`, method, elsewhere), `${role}, elsewhere`).toBe(
+          "PermissionDenied",
+        );
+      }
+      expect(await outcomeAs(`own ${role}`, method, ofTeam), `the team's ${role}`).toBe(given("passes"));
+    }
   });
 });
 

@@ -40,6 +40,21 @@ test("it is not asked on behalf of a previewer, as it would show any object", as
   );
 });
 
+test("it is sent no team's work, and is not asked for its diff", async () => {
+  const { client } = installation;
+  await client.teams.apply({ name: "shop", spec: { clusterSelector: {}, namespaces: ["default"] } });
+  const work = { cluster: "a", name: "teams", manifests: [configMap("of-a-team")], spec: { team: "shop" } };
+  const earlier = installation.writes().length;
+  expect((await client.apply(work)).work.status?.conditions[0]).toMatchObject({
+    reason: "AgentTooOld",
+    message: expect.stringContaining("belongs to a team"),
+  });
+  await expect(client.preview(work)).rejects.toThrow("too old to answer a team");
+  await installation.reconciled("web");
+  await client.delete(work, { wait: true, timeoutMs: 90_000 });
+  expect(installation.writes().slice(earlier)).toEqual([]);
+});
+
 test("it moves to a rotated CA without joining again, and is named as still trusting the old one", async () => {
   const { cli } = installation;
   const earlier = installation.writes().length;

@@ -18,7 +18,7 @@ export interface Operator extends Endpoint {
 }
 
 export async function newOperator(
-  hub: HubReplicas,
+  hub: Pick<HubReplicas, "stub" | "endpoint">,
   name: string,
   role: string,
   { selector, team, ttl }: { selector?: string; team?: string; ttl?: string } = {},
