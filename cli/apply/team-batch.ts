@@ -1,6 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { type Team, TeamSchema } from "../../proto/gen/spokework/v1/team_pb.js";
-import { hasCode } from "../../shared/base/errors.js";
+import { ignoring } from "../../shared/base/errors.js";
 import { forEach } from "../../shared/base/for-each.js";
 import type { Json } from "../../shared/base/json.js";
 import { teamDocument } from "../../source/document/write.js";
@@ -30,9 +30,7 @@ export function teamBatch({ client, requests: { teams } }: BatchContext): Batch 
       ),
     async *diff() {
       for (const request of teams) {
-        const live = await client.teams.get(request.name).catch((error: unknown) => {
-          if (!hasCode(error, "NotFound")) throw error;
-        });
+        const live = await client.teams.get(request.name).catch(ignoring("NotFound"));
         const text = formatDiff(`Team ${request.name}`, live ? applied(live) : undefined, applied(request));
         const change = live ? (text ? "to update" : "unchanged") : "to create";
         yield { text, summary: `team/${request.name}: ${change}`, errors: [] };

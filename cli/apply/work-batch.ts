@@ -3,7 +3,7 @@ import { conditionGoal } from "../../client/works/goals.js";
 import { waitForAll } from "../../client/works/wait.js";
 import { previewSpec, storeWork } from "../../client/works/write.js";
 import type { ApplyWorkRequest, Work } from "../../proto/gen/spokework/v1/work_pb.js";
-import { hasCode, messageOf } from "../../shared/base/errors.js";
+import { hasCode, messageOf, ignoring } from "../../shared/base/errors.js";
 import { forEach, throwAll } from "../../shared/base/for-each.js";
 import { counted } from "../output/cells.js";
 import { plain } from "../output/plain.js";
@@ -71,9 +71,7 @@ export function workBatch({ client, requests, generated, flags, sign, commands }
   async function* teamChange(request: ApplyWorkRequest): AsyncIterable<Difference> {
     const { cluster, name, spec } = request;
     if (spec?.team === undefined) return;
-    const live = await client.get({ cluster, name }, { withSpec: false }).catch((error: unknown) => {
-      if (!hasCode(error, "NotFound")) throw error;
-    });
+    const live = await client.get({ cluster, name }, { withSpec: false }).catch(ignoring("NotFound"));
     if (!live || live.team === spec.team) return;
     const { formatDiff } = await import("./format-preview.js");
     const [before, after] = [live.team, spec.team].map((team) => ({ spec: { team } }));

@@ -156,6 +156,13 @@ describe("a member sees nothing of another team, or of none", () => {
     await Promise.all([shop.workSets.resume("web", waiting), other.workSets.resume("hidden-set", waiting)]);
   });
 
+  test("in events", async () => {
+    const eventsOf = async (client: Client) => text(await client.api.events.listEvents({}));
+    await eventually(async () => expect(await eventsOf(admin)).toContain("hidden-failing"));
+    await eventually(async () => expect(await eventsOf(shop)).toContain("cart-failing"));
+    expect(await eventsOf(shop)).not.toContain("hidden");
+  });
+
   test("in errors", async () => {
     const errorsFor = (name: string, cluster: string) =>
       Promise.all(
