@@ -3,7 +3,7 @@ import { conditionGoal } from "../../client/works/goals.js";
 import { waitForAll } from "../../client/works/wait.js";
 import { previewSpec, storeWork } from "../../client/works/write.js";
 import type { ApplyWorkRequest, Work } from "../../proto/gen/spokework/v1/work_pb.js";
-import { hasCode, messageOf, ignoring } from "../../shared/base/errors.js";
+import { hasCode, ignoring, messageOf } from "../../shared/base/errors.js";
 import { forEach, throwAll } from "../../shared/base/for-each.js";
 import { counted } from "../output/cells.js";
 import { plain } from "../output/plain.js";

@@ -227,11 +227,8 @@ describe("a member sees nothing of another team, or of none", () => {
       ...everywhere,
       sourceDigest: "2",
     });
-    expect(
-      stored.flatMap(({ manifests }) =>
-        manifests.map((bytes) => JSON.parse(Buffer.from(bytes).toString()).metadata.name),
-      ),
-    ).toEqual(["edge", "edge-2"]);
+    const objects = stored.flatMap(({ manifests }) => manifests.map((bytes) => Buffer.from(bytes).toString()));
+    expect(objects.map((json) => JSON.parse(json).metadata.name).sort()).toEqual(["edge", "edge-2"]);
   });
 });
 
