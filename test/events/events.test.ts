@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import type { ServerResponse } from "node:http";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -16,6 +16,8 @@ import { generateKey, publicKeyOf } from "../../shared/identity/key-pair.js";
 import { condition } from "../../shared/work/condition.js";
 import { resourceError } from "../../shared/work/resource-error.js";
 import { parseSelector } from "../../shared/work/selector.js";
+import { sopsKey } from "../render/encrypt.js";
+import { program } from "../render/project.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
 import { eventually } from "../support/eventually.js";
 import { metric } from "../support/hub-replicas.js";
@@ -348,7 +350,11 @@ test("the command line applies, shows and deletes a Notifier, and lists events",
     return result.stdout + result.stderr;
   }
   const spec = { types: ["FollowerFailed"], webhook: { url: `${receiver.origin}${path}`, secret } };
-  expect(await cli("apply -f -", notifierFile(spec))).toBe("notifier/ops created\n");
+  const key = await sopsKey();
+  writeFileSync(join(env.dir, "ops.json"), notifierFile(spec));
+  await key.encrypt(env.dir, "ops.json", "--encrypted-regex", "^(url|secret)$");
+  const withKey = { cwd: env.dir, env: { ...key.env, PATH: `${dirname(await program("sops"))}:${process.env.PATH}` } };
+  expect(await succeed(env.cli(["apply", "-f", "ops.json"], withKey))).toBe("notifier/ops created\n");
   const moved = notifierFile({ ...spec, webhook: { secret, url: `${spec.webhook.url}-2` } });
   const [again, diff, inSet, described, table, stored, events, json] = await Promise.all([
     cli("apply -f -", notifierFile(spec)),
