@@ -6,6 +6,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { confirmCredential } from "../../cli/admin/confirm.js";
 import type { LocalHub } from "../../cli/local/hub.js";
 import { type Client, createClient, type Event } from "../../client/index.js";
 import { restore } from "../../hub/admin/backup.js";
@@ -143,15 +144,13 @@ const drained = (name: string) =>
 async function clientOf(claims: { selector?: string; team?: string }): Promise<Client> {
   const key = generateKey();
   const clusters = claims.selector ? parseSelector(claims.selector) : undefined;
-  const { certificate } = await client.connection
-    .stub(IdentityService)
-    .createCredential({
-      name: "reader",
-      role: "viewer",
-      clusters,
-      team: claims.team,
-      publicKey: publicKeyOf(key),
-    });
+  const { certificate } = await client.connection.stub(IdentityService).createCredential({
+    name: "reader",
+    role: "viewer",
+    clusters,
+    team: claims.team,
+    publicKey: publicKeyOf(key),
+  });
   const limited = await createClient({ ...env.endpoint, cert: certificate, key });
   closing.push(limited.close);
   return limited;
@@ -290,14 +289,10 @@ describe.concurrent("in normal running", () => {
   });
 
   test("an API server's refusal of a Secret is an event without its value", async () => {
-    const manifest = {
-      apiVersion: "v1",
-      kind: "Secret",
-      metadata: { name: "db" },
-      stringData: { word: "planted-value" },
-    };
-    const quoting = { ...configMap("db"), metadata: { name: "db", labels: { word: "planted-value!" } } };
-    await client.apply({ cluster: "real", name: "db", manifests: [manifest, quoting] });
+    // The API server quotes the label that it refuses.
+    const metadata = { name: "db", labels: { word: "planted-value!" } };
+    const manifest = { apiVersion: "v1", kind: "Secret", metadata, stringData: { word: "planted-value!" } };
+    await client.apply({ cluster: "real", name: "db", manifests: [manifest] });
     const [failure] = await hasEvents("db", ["WorkFailed"]);
     expect(failure).toMatchObject({ reason: "Invalid", message: expect.stringContaining("Invalid value") });
     expect(failure?.message).not.toContain("planted-value");
@@ -337,6 +332,41 @@ describe.concurrent("in normal running", () => {
   });
 });
 
+async function withHubsDown(meanwhile: () => Promise<unknown>): Promise<void> {
+  await Promise.all(["hub", "hub-2"].map((name) => env.hold(name, "SIGKILL")));
+  await meanwhile();
+  await Promise.all(["hub", "hub-2"].map((name) => env.release(name).then(() => env.ready(name))));
+}
+
+/** A later test checks what it got, because the dead replica's claim lasts 20 s. */
+let interrupted: Receiver;
+
+test("a crash of every replica repeats no event and misses none, also in a watch", async () => {
+  const watching = (async () => {
+    const watched: Event[] = [];
+    for await (const change of client.events.watch({}, { signal: AbortSignal.timeout(120_000) })) {
+      if (change.type === "synced") continue;
+      watched.push(change.value);
+      if (change.value.name === "crash" && change.value.type === "WorkFailed") break;
+    }
+    return watched;
+  })();
+  interrupted = await newReceiver();
+  await notify("crash", "crash", interrupted.origin);
+  interrupted.answer = () => undefined;
+  await applySet("crash", {}, "1", true);
+  await eventually(() => interrupted.requests.length > 0);
+  const before = await listed();
+
+  await withHubsDown(async () => {
+    interrupted.answer = undefined;
+    report("crash", (cluster) => (cluster === "c5" ? "while the hub was away" : undefined));
+  });
+  const [, failure] = await hasEvents("crash", ["RolloutCompleted", "WorkFailed"]);
+  expect(await listed()).toEqual([...before, failure]);
+  expect(idsOf(await watching)).toEqual(idsOf([...before, failure!]));
+});
+
 const notifierFile = (spec: object) =>
   JSON.stringify({ apiVersion: "spokework.dev/v1", kind: "Notifier", metadata: { name: "ops" }, spec });
 
@@ -353,7 +383,10 @@ test("the command line applies, shows and deletes a Notifier, and lists events",
   const key = await sopsKey();
   writeFileSync(join(env.dir, "ops.json"), notifierFile(spec));
   await key.encrypt(env.dir, "ops.json", "--encrypted-regex", "^(url|secret)$");
-  const withKey = { cwd: env.dir, env: { ...key.env, PATH: `${dirname(await program("sops"))}:${process.env.PATH}` } };
+  const withKey = {
+    cwd: env.dir,
+    env: { ...key.env, PATH: `${dirname(await program("sops"))}:${process.env.PATH}` },
+  };
   expect(await succeed(env.cli(["apply", "-f", "ops.json"], withKey))).toBe("notifier/ops created\n");
   const moved = notifierFile({ ...spec, webhook: { secret, url: `${spec.webhook.url}-2` } });
   const [again, diff, inSet, described, table, stored, events, json] = await Promise.all([
@@ -418,17 +451,17 @@ test("the alert rules and the dashboard name only metrics and labels that a hub 
     (await fetch(`${url}/metrics`)).text(),
   );
   const series = (await Promise.all(pages)).join("\n").split("\n");
-  const missing = queries.flatMap((query) => {
-    // A central Prometheus adds these two.
-    const grouped = (/by \((.*?)\)/.exec(query)?.[1]?.split(", ") ?? []).filter(
-      (label) => !["cluster", "namespace"].includes(label),
-    );
-    return [...query.matchAll(/(spokework_\w+)(?:\{(\w+))?/g)].flatMap(([, name, matched]) => {
+  const uses = /(?:by \(([^)]*)\) [(a-z]+?)?(spokework_\w+)(?:\{(\w+))?/g;
+  const missing = queries.flatMap((query) =>
+    [...query.matchAll(uses)].flatMap(([, grouped, name, matched]) => {
       const line = series.find((each) => each.startsWith(`${name} `) || each.startsWith(`${name}{`));
-      const labels = [...grouped, ...(matched ? [matched] : [])];
+      // A central Prometheus adds `cluster` and `namespace`.
+      const labels = [...(grouped?.split(", ") ?? []), matched].filter(
+        (label) => label && !["cluster", "namespace"].includes(label),
+      );
       return line && labels.every((label) => line.includes(`${label}="`)) ? [] : `${name} in ${query}`;
-    });
-  });
+    }),
+  );
   expect(queries.length).toBeGreaterThan(30);
   expect(missing).toEqual([]);
 });
@@ -454,36 +487,11 @@ function quiet(): Promise<number[]> {
   });
 }
 
-async function withHubsDown(meanwhile: () => Promise<unknown>): Promise<void> {
-  await Promise.all(["hub", "hub-2"].map((name) => env.hold(name, "SIGKILL")));
-  await meanwhile();
-  await Promise.all(["hub", "hub-2"].map((name) => env.release(name).then(() => env.ready(name))));
-}
-
-test("a crash of every replica repeats no event, and the one that was being sent is sent again", async () => {
-  const watched: Event[] = [];
-  const watching = new AbortController();
-  closing.push(() => watching.abort());
-  void (async () => {
-    for await (const change of client.events.watch({}, { signal: watching.signal }))
-      if (change.type !== "synced") watched.push(change.value);
-  })();
-  const receiver = await newReceiver();
-  await notify("crash", "crash", receiver.origin);
-  receiver.answer = () => undefined;
-  await applySet("crash", {}, "1", true);
-  await eventually(() => receiver.requests.length > 0);
-  const before = await listed();
-
-  await withHubsDown(async () => {
-    receiver.answer = undefined;
-    report("crash", (cluster) => (cluster === "c5" ? "while the hub was away" : undefined));
-  });
-  const events = await hasEvents("crash", ["RolloutCompleted", "WorkFailed"]);
+test("the event that was being sent in the crash is sent again, with its id", async () => {
   await drained("crash");
-  expect(idsOf(accepted(receiver))).toEqual(idsOf(events));
-  expect(await listed()).toEqual([...before, events[1]]);
-  expect(idsOf(watched)).toEqual(idsOf(await listed()));
+  const ids = idsOf(await listed({ name: "crash" }));
+  expect(idsOf(accepted(interrupted))).toEqual(ids);
+  expect(interrupted.requests[0]).toMatchObject({ accepted: false, headers: { "webhook-id": ids[0] } });
 });
 
 test("a restore keeps the events, and a notifier's secret and place; at rest nothing is written", async () => {
@@ -507,6 +515,7 @@ test("a restore keeps the events, and a notifier's secret and place; at rest not
     receiver.answer = undefined;
   });
   await eventually(() => expect(idsOf(accepted(receiver))).toEqual(idsOf(events)));
+  await confirmCredential(env.endpoint, env.keysDir);
   await quiet();
   expect(await listed()).toEqual(before);
 });
