@@ -68,14 +68,16 @@ export function createLease(client: KubeClient, namespace: string, identity: str
   let lastFailure = "";
   let renewing: Promise<boolean> | undefined;
   let lost = false;
+  /** The API server was out of reach, and may come back with a restored etcd. The Lease will show that. */
+  let interrupted = false;
   let changed = (): void => undefined;
   let restored = (): void => undefined;
   let resuming = async (): Promise<void> => undefined;
   let isStale = (): boolean => showsStaleState(current);
 
   const right = (): string | undefined => (lost ? undefined : rightToWrite(renewedAt, readAt, now()));
-  const writable = (): boolean => right() !== undefined;
-  const fault = (): string => (writable() ? "" : lastFailure);
+  const writable = (): boolean => !interrupted && right() !== undefined;
+  const fault = (): string => (right() ? "" : lastFailure);
   const pauseMs = (): number => (lastFailure ? retryMs : renewEveryMs);
   const isOurs = (lease: JsonObject): boolean =>
     holderOf(lease) === identity && transitionsOf(lease) === transitionsOf(current);
@@ -84,6 +86,12 @@ export function createLease(client: KubeClient, namespace: string, identity: str
 
   async function prepareToResume(): Promise<void> {
     if (!writable()) await waitAtMost(leaseRequestMs, resuming());
+  }
+
+  function endInterruption(): void {
+    if (!interrupted) return;
+    interrupted = false;
+    changed();
   }
 
   /** `base` is the version of the Lease to replace. */
@@ -110,6 +118,7 @@ export function createLease(client: KubeClient, namespace: string, identity: str
     if (succeeded(response) && action === "renew") await prepareToResume();
     if (succeeded(response)) [current, renewedAt] = [response.body, began];
     lastFailure = succeeded(response) ? "" : statusMessage(response);
+    if (succeeded(response)) endInterruption();
     return response;
   }
 
@@ -128,10 +137,23 @@ export function createLease(client: KubeClient, namespace: string, identity: str
 
   async function renew(): Promise<boolean> {
     const response = await write("renew");
-    if (response.code !== 409 && response.code !== 404) return succeeded(response);
+    if (succeeded(response)) return true;
     const fresh = await read();
-    if (!succeeded(fresh) && fresh.code !== 404) return false;
-    if (succeeded(fresh) && isRestoredLease(fresh.body, current, terms)) restored();
+    if (!succeeded(fresh) && fresh.code !== 404) {
+      interrupted = true;
+      return false;
+    }
+    const isRestored = succeeded(fresh) && isRestoredLease(fresh.body, current, terms);
+    if (response.code !== 409 && response.code !== 404) {
+      // Only writes to the Lease are refused, as by a webhook. The read has to end the interruption.
+      if (interrupted && isOurs(fresh.body)) {
+        if (isRestored) restored();
+        await prepareToResume();
+        endInterruption();
+      }
+      return false;
+    }
+    if (isRestored) restored();
     // It is still ours if only a renewal's response was lost. If it was deleted, another process may have led since.
     else lost = !isOurs(fresh.body);
     return !lost && succeeded(await write("renew", fresh.body));

@@ -9,6 +9,7 @@ import { exampleCases } from "./cases/examples.js";
 import { fieldCases, valueUpgradeCases } from "./cases/fields.js";
 import { foreignManifestCases } from "./cases/foreign-manifests.js";
 import { healthCases } from "./cases/health.js";
+import { leaseCases } from "./cases/lease.js";
 import { onceCases, pauseCases } from "./cases/once-and-pause.js";
 import { ownershipCases } from "./cases/ownership.js";
 import { protectionCases } from "./cases/protection.js";
@@ -36,6 +37,7 @@ describe.concurrent("diff", () => diffCases(env));
 describe.concurrent("protection", () => protectionCases(env));
 describe.concurrent("webhooks and watches", () => {
   watchCases(env);
+  leaseCases(env);
   webhookCases(env);
 });
 describe.concurrent("data and what is in use", () => dataCases(env));
