@@ -151,6 +151,17 @@ test("text from manifests, names and errors changes nothing but the content of c
   );
 });
 
+// The parser of these tests has no such limits.
+test.each([20, 79, 80, 255, 999])(
+  "a run of %i backticks needs no delimiter too long for GitHub",
+  (length) => {
+    const run = "`".repeat(length);
+    const comment = formatComment(everywhere(`${run}\n${run}\x1b[0m${run} @team`), true);
+    expect(comment).not.toContain("`".repeat(80));
+    expect(structureOf(comment)).toEqual(structureOf(formatComment(everywhere("x"), true)));
+  },
+);
+
 test("a comment of any size fits GitHub's limit, and is cut without breaking a block", () => {
   const sizes = fc.record({
     text: untrusted,

@@ -12,6 +12,14 @@ function clipped(text: string, most: number): string {
   return text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
 }
 
+/**
+ * GitHub's parser takes at most 80 backticks to open a code span, and any 255 to close a block. So no delimiter could
+ * hold a longer run.
+ */
+function withShortRuns(text: string): string {
+  return text.replace(/`{21,}/g, (run) => `${run.slice(0, 20)}…`);
+}
+
 /** More backticks than the text has in a row. */
 function delimiterFor(text: string, least: number): string {
   const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
@@ -19,7 +27,7 @@ function delimiterFor(text: string, least: number): string {
 }
 
 export function code(untrusted: string): string {
-  const text = clipped(plain(untrusted).trim(), spanCharacters) || "-";
+  const text = clipped(withShortRuns(plain(untrusted).trim()), spanCharacters) || "-";
   const delimiter = delimiterFor(text, 1);
   const space = delimiter.length > 1 ? " " : "";
   return `${delimiter}${space}${text}${space}${delimiter}`;
@@ -37,7 +45,7 @@ export function fitting(lines: readonly string[], bytes: number): string[] {
 
 /** A fenced block of at most this many bytes, or of no lines. Its last line says if some were left out. */
 export function diffBlock(untrusted: string, bytes = Number.POSITIVE_INFINITY): string {
-  const lines = escapeUnsafe(stripVTControlCharacters(untrusted))
+  const lines = withShortRuns(escapeUnsafe(stripVTControlCharacters(untrusted)))
     .split("\n")
     .map((line) => clipped(line, lineCharacters));
   const fence = delimiterFor(lines.join("\n"), 3);
