@@ -1,4 +1,4 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, readFileSync, statSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { getSystemErrorMap } from "node:util";
@@ -101,9 +101,18 @@ async function collect(
   }
 }
 
+const chunkBytes = 256 * 1024;
+
+/** A stream for each of hundreds of small files would take as long as parsing them. */
+async function* chunksOf(path: string): ByteSource {
+  const stats = statSync(path);
+  if (stats.isFile() && stats.size <= chunkBytes) yield readFileSync(path);
+  else yield* createReadStream(path, { highWaterMark: chunkBytes });
+}
+
 export function readFileText(path: string, budget: Budget): Promise<string> {
-  return readText(createReadStream(path, { highWaterMark: 256 * 1024 }), shown(path), budget).catch(
-    (error) => ("errno" in error ? unreadable(path)(error) : Promise.reject(error)),
+  return readText(chunksOf(path), shown(path), budget).catch((error) =>
+    "errno" in error ? unreadable(path)(error) : Promise.reject(error),
   );
 }
 

@@ -41,9 +41,14 @@ interface Part extends Inputs, Partial<FoundFile> {
 
 const ownGroup = String.raw`(spokework\.dev|work\.open-cluster-management\.io)/`;
 const ownVersion = new RegExp(`^${ownGroup}`);
-const mentionOfOwnVersion = new RegExp(String.raw`apiVersion["']?\s*:\s*["']?${ownGroup}`);
+/** With a mistyped apiVersion, these must be an error. Left out as some chart's file, they would be pruned. */
+const prunedKinds = ["ManifestWork", "WorkSet"];
+const mentionOfOwn = new RegExp(
+  String.raw`apiVersion["']?\s*:\s*["']?${ownGroup}|kind["']?\s*:\s*["']?(${prunedKinds.join("|")})\b`,
+);
 
-const isOwn = ({ value }: Document): boolean => ownVersion.test(textAt(value, "apiVersion"));
+const isOwn = ({ value }: Document): boolean =>
+  ownVersion.test(textAt(value, "apiVersion")) || prunedKinds.includes(textAt(value, "kind"));
 
 /**
  * Reads what `-f` names: files, folders, and `-` for stdin. A folder of Spokework's own documents may also hold
@@ -77,7 +82,7 @@ export async function readInputs(
         : readText(stdin ?? process.stdin, "stdin", budget));
       const part: Part = { ...file, text, documents: [], skipped: [] };
       // Wherever one of our documents lies, it is read, so that a new Chart.yaml beside it cannot hide it.
-      if (!folder || mentionOfOwnVersion.test(text)) await parse(part);
+      if (!folder || mentionOfOwn.test(text)) await parse(part);
       parts.push(part);
     }
     given.push({ path, folder, parts });
