@@ -1,4 +1,4 @@
-import { readFile, writeFile } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { badInput } from "../../shared/base/errors.js";
 import { unreadable } from "../manifest/files.js";
@@ -22,6 +22,8 @@ export interface Access extends Pick<GitOptions, "config" | "env"> {
 /** Answers from the environment, which, unlike a command line, other users cannot read. */
 const credentialHelper =
   '!f() { test "$1" != get || printf "username=%s\\npassword=%s\\n" "$LOGIN_USERNAME" "$LOGIN_PASSWORD"; }; f';
+
+const keyCopy = "ssh-key";
 
 /** Without the white space around it. */
 export async function readCredential(file: string): Promise<string> {
@@ -65,7 +67,7 @@ async function sshAccess({ sshKeyFile, knownHostsFile }: Credentials, folder: st
   }
   const settings = ["BatchMode=yes", "StrictHostKeyChecking=yes", "UpdateHostKeys=no", "ConnectTimeout=30"];
   if (sshKeyFile)
-    settings.push("IdentitiesOnly=yes", `IdentityFile=${await privateCopy(sshKeyFile, "ssh-key")}`);
+    settings.push("IdentitiesOnly=yes", `IdentityFile=${await privateCopy(sshKeyFile, keyCopy)}`);
   if (knownHostsFile) {
     const copy = await privateCopy(knownHostsFile, "known-hosts");
     settings.push("GlobalKnownHostsFile=/dev/null", `UserKnownHostsFile=${copy}`);
@@ -77,4 +79,9 @@ async function sshAccess({ sshKeyFile, knownHostsFile }: Credentials, folder: st
 /** `folder` must be private, and git must run in it. */
 export function accessTo(remote: Remote, credentials: Credentials, folder: string): Promise<Access> {
   return remote.protocol === "ssh" ? sshAccess(credentials, folder) : httpAccess(remote, credentials);
+}
+
+/** Call it once git has ended. The folder outlasts a container that is killed. */
+export function removeKeyCopy(folder: string): Promise<void> {
+  return rm(join(folder, keyCopy), { force: true });
 }

@@ -1,10 +1,9 @@
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { hasCode, messageOf, SpokeworkError } from "../../shared/base/errors.js";
 import { withoutCredentials } from "../../shared/work/source-uri.js";
-import { accessTo, type Credentials } from "./credentials.js";
+import { privateFolder } from "../render/workspace/private-folder.js";
+import { accessTo, type Credentials, removeKeyCopy } from "./credentials.js";
 import { type GitOptions, gitMessage, gitOutput, runGit } from "./git.js";
 import { commitOf, type History, type Relation, relationOf } from "./history.js";
 import type { Remote } from "./remote.js";
@@ -42,7 +41,8 @@ export class Mirror {
   /** The remote, as it may be shown. */
   readonly uri: string;
   readonly #options: MirrorOptions;
-  readonly #folder = realpathSync(mkdtempSync(join(tmpdir(), "spokework-follow-")));
+  readonly #temporary = privateFolder("spokework-follow-");
+  readonly #folder = this.#temporary.path;
   readonly #gitDir = join(this.#folder, "git");
   /** For all but fetching. The user's configuration could define a filter, which a .gitattributes could then run. */
   readonly #local: GitOptions;
@@ -87,7 +87,7 @@ export class Mirror {
   }
 
   close(): void {
-    rmSync(this.#folder, { recursive: true, force: true, maxRetries: 3 });
+    this.#temporary.remove();
   }
 
   async #clone(): Promise<string> {
@@ -142,10 +142,12 @@ export class Mirror {
         GIT_ALLOC_LIMIT: String(Math.max(maxBytes, 64 * mebibyte)),
       },
       signal: AbortSignal.any([signal, tooMuch].filter((each) => each !== undefined)),
-    }).catch((error: unknown) => {
-      const overdue = hasCode(error, "InvalidArgument") && !(error instanceof TooLargeError);
-      throw overdue ? this.#unreachable(messageOf(error)) : error;
-    });
+    })
+      .catch((error: unknown) => {
+        const overdue = hasCode(error, "InvalidArgument") && !(error instanceof TooLargeError);
+        throw overdue ? this.#unreachable(messageOf(error)) : error;
+      })
+      .finally(() => removeKeyCopy(this.#folder));
     if (succeeded) return stdout.toString();
     if (/attempting to allocate \d+ over limit/.test(stderr)) throw new TooLargeError(maxBytes);
     throw stderr.includes("couldn't find remote ref")

@@ -90,7 +90,8 @@ export class SafeCheckout {
   /** Git never removes a file that its index lacks, such as one that it wrote before it failed. */
   async #clear(): Promise<void> {
     this.#disabled = [];
-    for (const path of [this.folder, this.#index]) await rm(path, { recursive: true, force: true });
+    for (const path of [this.folder, this.#index, `${this.#index}.lock`])
+      await rm(path, { recursive: true, force: true });
   }
 
   async #confine({ mode, path: name }: TreeEntry): Promise<void> {

@@ -115,6 +115,14 @@ describe("a preview does not depend on a Secret's value", () => {
     expect(await previewed(previewer, "carrier", renamed, keepValue)).not.toContain(password);
   });
 
+  test("when the change waits for the work that holds it", async () => {
+    const spec = { dependsOn: [{ name: "db" }, { name: "absent" }] };
+    const answer = await answerToGuesses((client, guess) =>
+      previewed(client, "dependent", [configMap("waits"), db(guess)], spec),
+    );
+    expect(answer).toContain("the work absent is not on this cluster");
+  });
+
   test("when unchanged works are left out", async () => {
     await applied("plain", [secret("plain", { stringData: { password } })]);
     const answer = await answerToGuesses(async (client, guess) => {
@@ -265,6 +273,19 @@ ${template("app", "checksum: {{ sha256sum $token | quote }}", "drawn: {{ randAlp
     expect(await outcomeOf(previewer.api.fleet.previewWorkSet({ name: "kept", spec }))).toBe(
       "InvalidArgument",
     );
+  });
+
+  test("the hub renders a stored WorkSet only with its values hidden", async () => {
+    const { spec } = await env.client.workSets.get("kept", { withSpec: true, showSecrets: true });
+    const request = { name: "kept", cluster: "a" };
+    async function rendered({ api }: Client, showSecrets: boolean): Promise<string> {
+      const answer = await api.fleet.renderWorkSet({ ...request, showSecrets });
+      return Buffer.concat(answer.spec!.workload!.manifests).toString();
+    }
+    expect(await rendered(env.client, true)).toContain(encoded);
+    expect(await rendered(previewer, false)).toContain('"password":"(hidden by spokework)"');
+    expect(await outcomeOf(rendered(previewer, true))).toBe("PermissionDenied");
+    expect(await outcomeOf(previewer.api.fleet.renderWorkSet({ ...request, spec }))).toBe("InvalidArgument");
   });
 
   test("encrypted files need no key, and those that have changed are named", async () => {

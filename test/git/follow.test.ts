@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { output } from "../../cli/local/run.js";
 import { sopsKey } from "../render/encrypt.js";
 import { chartFiles, configMap, program, writeFiles } from "../render/project.js";
-import { startRegistry } from "../render/servers.js";
+import { serveFolder, startRegistry } from "../render/servers.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
 import { eventually } from "../support/eventually.js";
 import { startFollower } from "../support/follower.js";
@@ -253,6 +253,50 @@ describe("following", () => {
     expect(readFileSync(runs, "utf8").match(/^template$/gm)).toHaveLength(1);
     expect(follower.log()).not.toMatch(/from-sops|registry-password|AGE-SECRET/);
   });
+
+  test("a chart repository gets its password from --repository-config", async () => {
+    const f = fleet("indexed");
+    const [helm, served] = [await program("helm"), join(f.folder, "served")];
+    writeFiles(
+      f.folder,
+      chartFiles("web", { "templates/a.yaml": configMap("indexed-web", "value: pulled") }),
+    );
+    await output(helm, ["package", "web", "--destination", served], { cwd: f.folder });
+    await output(helm, ["repo", "index", served]);
+    const { url } = await serveFolder(served, "ci:chart-password");
+    const from = [{ helm: { chart: "web", repo: url, version: "1.0.0" } }];
+    f.repository.commit({ "fleet/web.yaml": f.document("web", { from }) });
+    const allow = `--allow-repository=${url}`;
+    expect(await f.once([allow])).toMatchObject({ code: 2, stderr: expect.stringContaining("401") });
+    const repositories = [{ name: "ours", url, username: "ci", password: "chart-password" }];
+    const logins = f.file("repositories.yaml", JSON.stringify({ repositories }));
+    await succeed(f.once([allow, `--repository-config=${logins}`]));
+    await f.reaches({ web: "pulled" });
+  });
+
+  test("another set's document stops the commit, until --take-over moves it", async () => {
+    const [owner, f] = [fleet("owner"), fleet("taker")];
+    owner.commit({ a: "1" });
+    await succeed(owner.once());
+    f.commit({ b: "1" }, { "fleet/a.yaml": owner.work("a", "2") });
+    expect(await f.once()).toMatchObject({ code: 1, stderr: expect.stringContaining("--take-over") });
+    expect([await owner.generations(), await f.generations()]).toEqual([{ a: 1 }, {}]);
+    await succeed(f.once(["--take-over"]));
+    await owner.reaches({ a: "2" });
+
+    owner.commit({ a: null, b: "1" });
+    await succeed(owner.once());
+    expect(await owner.generations()).toEqual({ a: 2, b: 1 });
+  });
+
+  test("SIGKILL leaves no copy of the repository", async () => {
+    const f = fleet("sigkill");
+    f.commit({ a: "1" });
+    const { pid } = await f.follow();
+    expect(readdirSync(join(f.folder, "tmp"))).toHaveLength(1);
+    process.kill(pid, "SIGKILL");
+    await eventually(() => expect(readdirSync(join(f.folder, "tmp"))).toEqual([]));
+  });
 });
 
 describe("what deletes and reverts nothing", () => {
@@ -288,6 +332,26 @@ describe("what deletes and reverts nothing", () => {
     await follower.poll();
     await f.reaches({ a: "3", b: "1" });
     expect((await f.set()).lastError).toBeUndefined();
+  });
+
+  test("a mistyped document beside its overlay is not taken for one of the overlay's files", async () => {
+    const f = fleet("beside");
+    const document = f.document("web", { from: [{ kustomize: "." }] });
+    const overlay = {
+      "fleet/web/kustomization.yaml": { resources: ["web.yaml"] },
+      "fleet/web/web.yaml": configMap("beside-web", "value: built"),
+    };
+    f.commit({ a: "1" }, { ...overlay, "fleet/web/work.yaml": document });
+    const follower = await f.follow();
+    await f.reaches({ web: "built" });
+    const revision = f.commit({}, { "fleet/web/work.yaml": { ...document, apiVersion: "spokwork.dev/v1" } });
+    await follower.poll();
+    expect((await f.set()).lastError).toMatchObject({ revision });
+    expect(await f.generations()).toEqual({ a: 1, web: 1 });
+
+    f.commit({}, { "fleet/web/work.yaml": null });
+    await follower.poll();
+    await f.reaches({ a: "1", web: null });
   });
 
   test("an emptied folder, and a commit that drops most documents, wait for approval", async () => {
@@ -426,6 +490,7 @@ describe("an untrusted repository", () => {
       expect((await f.set()).lastError).toMatchObject({ revision, message: expect.stringContaining(cause) });
       expect(await f.generations()).toEqual({ a: 1, b: 1 });
     }
+    // The newest commit now counts as signed, and its unsigned parent does not matter.
     writeFileSync(signers, readFileSync(stranger), { flag: "a" });
     await follower.poll();
     await f.reaches({ a: "2" });
@@ -442,7 +507,21 @@ describe("an untrusted repository", () => {
     const from = (...entries: object[]) => ({ "fleet/c.yaml": f.document("c", { from: entries }) });
     const disabled = "cannot be read: submodules are not fetched, and a symbolic link must lead";
 
+    /** A chart in the folder of documents, with a link to one of the follower's files. */
+    function chartWithLink(link: string, target = join(own, "secret.yaml")): Files {
+      f.repository.link(`fleet/chart/${link}`, target);
+      const template = configMap("hostile-c", 'value: {{ .Files.Get "stolen" | quote }}');
+      return {
+        ...from({ helm: { chart: "chart" } }),
+        ...chartFiles("fleet/chart", { "templates/a.yaml": template }),
+      };
+    }
+
     const attempts: [() => Files | undefined, string][] = [
+      [() => chartWithLink("stolen"), `fleet/chart/stolen: ${disabled}`],
+      [() => chartWithLink("templates/b.yaml"), `fleet/chart/templates/b.yaml: ${disabled}`],
+      [() => chartWithLink(".helmignore"), `fleet/chart/.helmignore: ${disabled}`],
+      [() => chartWithLink("charts", "../../../git"), `fleet/chart/charts: ${disabled}`],
       [() => void f.repository.link("fleet/c.yaml", join(own, "secret.yaml")), `^fleet/c.yaml: ${disabled}`],
       [() => void f.repository.link("fleet/more", own), `^fleet/more: ${disabled}`],
       [() => void f.repository.submodule("fleet/more", other.url), `^fleet/more: ${disabled}`],

@@ -97,6 +97,15 @@ describe("fetching", () => {
   });
 });
 
+test("the lock of a checkout that was killed fails one poll, and no more", async () => {
+  const mirror = mirrorOf();
+  repository.commit({ a: "1" });
+  await filesOf(mirror);
+  writeFileSync(`${mirror.checkout.folder}.index.lock`, "");
+  await expect(filesOf(mirror)).rejects.toThrow("cannot be checked out");
+  expect(await filesOf(mirror)).toEqual(["a"]);
+});
+
 describe("ancestry", () => {
   test("a commit is a descendant, an ancestor or unrelated, even of one that was not fetched", async () => {
     const [first, second] = [repository.commit({ a: "1" }), repository.commit({ a: "2" })];
@@ -183,7 +192,7 @@ describe("credentials", () => {
     await expect(mirrorOf(server.url).update()).rejects.toThrow(/cannot be fetched: (?!.* ms\b).*connect/);
   });
 
-  test("ssh gets a private copy of the key, and accepts only the known hosts", async () => {
+  test("ssh gets a private copy of the key for as long as it runs, and accepts only the known hosts", async () => {
     const commit = repository.commit();
     // In place of a server: the real ssh says how it would connect, and the remote command runs here.
     wrap("ssh", (real) =>
@@ -197,7 +206,9 @@ describe("credentials", () => {
       sshKeyFile: file("mounted-key", "KEY", 0o644),
       knownHostsFile: file("hosts", "HOST"),
     };
-    expect(await mirrorOf(`ssh://git@127.0.0.1${repository.folder}`, { credentials }).update()).toBe(commit);
+    const mirror = mirrorOf(`ssh://git@127.0.0.1${repository.folder}`, { credentials });
+    expect(await mirror.update()).toBe(commit);
+    expect(readdirSync(dirname(mirror.checkout.folder)).sort()).toEqual(["git", "known-hosts"]);
     expect(readFileSync(join(dir, "settings"), "utf8").split("\n")).toEqual(
       expect.arrayContaining([
         "batchmode yes",

@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
-import { availableParallelism, tmpdir } from "node:os";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { badInput, messageOf, SpokeworkError } from "../../../shared/base/errors.js";
 import { shown } from "../../manifest/files.js";
+import { type PrivateFolder, privateFolder } from "./private-folder.js";
 import { Root } from "./root.js";
 import { type Output, runProgram } from "./run-program.js";
 
@@ -48,7 +49,7 @@ export class Workspace {
   readonly #results = new Map<string, Promise<unknown>>();
   readonly #closing = new AbortController();
   readonly #inTurn = pLimit(availableParallelism());
-  #folder: string | undefined;
+  #folder: PrivateFolder | undefined;
 
   constructor(options: WorkspaceOptions) {
     this.#options = options;
@@ -82,11 +83,11 @@ export class Workspace {
   newFolder(): Promise<string> {
     this.#closing.signal.throwIfAborted();
     if (!this.#folder) {
-      this.#folder = realpathSync(mkdtempSync(join(tmpdir(), "spokework-render-")));
+      this.#folder = privateFolder("spokework-render-");
       // It may hold decrypted files.
       process.once("exit", this.close);
     }
-    return mkdtemp(join(this.#folder, "d"));
+    return mkdtemp(join(this.#folder.path, "d"));
   }
 
   async withFolder<Result>(use: (folder: string) => Promise<Result>): Promise<Result> {
@@ -120,7 +121,7 @@ export class Workspace {
   readonly close = (): void => {
     this.#closing.abort(new SpokeworkError("Cancelled", "rendering was cancelled"));
     process.off("exit", this.close);
-    if (this.#folder) rmSync(this.#folder, { recursive: true, force: true, maxRetries: 3 });
+    this.#folder?.remove();
   };
 
   #environment({ credentials, cwd }: RunOptions): NodeJS.ProcessEnv {
