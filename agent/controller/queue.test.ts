@@ -45,3 +45,26 @@ test("a pass that throws is retried ever more slowly, and one that asks for a ti
   expect(gaps[4]).toBeGreaterThan(gaps[0]! * 4);
   expect(Math.round(gaps[5]! / 100)).toBe(70);
 });
+
+test("once a failing key recovers, the other failing keys are retried at once", async () => {
+  let broken = true;
+  const succeeded: string[] = [];
+  const queue = createQueue(
+    2,
+    async (key) => {
+      if (broken) throw new Error("no");
+      succeeded.push(key);
+      return undefined;
+    },
+    () => undefined,
+  );
+  for (const key of ["a", "b"]) queue.add(key);
+  await pass(60_000);
+  // After these passes, the next retries are seconds away.
+  for (const key of ["a", "b"]) queue.add(key);
+  await pass(10);
+  broken = false;
+  queue.add("a");
+  await pass(10);
+  expect(succeeded).toEqual(["a", "b"]);
+});

@@ -59,7 +59,8 @@ export function createQueue(
     const overdue = setTimeout(yieldSlot, slotMs, key).unref();
     const nextMs = await reconcile(key).then(
       (wanted) => {
-        failures.delete(key);
+        // Passes mostly throw for a shared cause, such as state that cannot be stored. It may be over for all.
+        if (failures.delete(key)) for (const other of failures.keys()) add(other);
         return wanted;
       },
       (error: unknown) => {
