@@ -1,9 +1,9 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { closeSync, mkdirSync, mkdtempSync, openSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import fc from "fast-check";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { SpokeworkError } from "../../shared/base/errors.js";
 import { type Json, textAt, valueAt } from "../../shared/base/json.js";
 import { toRequests } from "../document/requests.js";
@@ -239,6 +239,9 @@ describe("paths", () => {
   test("what is missing is an error even beside good files, since its objects would be pruned", async () => {
     const good = folder({ "a.yaml": object("a") });
     await expect(readInputs([good, "-"], Readable.from([]))).rejects.toThrow("stdin: no manifests");
+    const emptyPipe = openSync("/dev/null", "r");
+    onTestFinished(() => closeSync(emptyPipe));
+    await expect(readInputs([good, `/dev/fd/${emptyPipe}`])).rejects.toThrow("no manifests");
     await expect(readInputs([good, folder({})])).rejects.toThrow("no manifests");
     await expect(readInputs([good, join(root, "none")])).rejects.toThrow(
       "none: cannot be read: no such file",

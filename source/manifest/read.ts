@@ -6,6 +6,7 @@ import {
   type Confine,
   type FoundFile,
   filesUnder,
+  isPipe,
   notManifests,
   readFileText,
   readText,
@@ -108,7 +109,7 @@ export async function readInputs(
     const inputs = joined(kept);
     // A render that failed prints nothing. Applying the other paths without it would prune its objects.
     if (inputs.documents.length === 0) {
-      if (path === "-") throw noManifests("stdin", inputs);
+      if (isPipe(path)) throw noManifests(path === "-" ? "stdin" : shown(path), inputs);
       if (folder && !parts.some((part) => isSource(part.path ?? "")))
         throw new EmptyFolderError("InvalidArgument", noManifests(shown(path), inputs).message);
     }
