@@ -41,7 +41,8 @@ async function keepAsking(context: Context, work: Work, items: readonly Item[]):
       const successors = new Map<string, AwaitedWork>();
       for (const [index, { key }] of dropped.entries()) {
         const successor = refused.get(key) ?? answer.successors[index];
-        if (successor) successors.set(key, { name: successor, refused: refused.has(key) });
+        const heldBy = answer.heldByApplySet;
+        if (successor) successors.set(key, { name: successor, refused: refused.has(key), heldBy });
       }
       observed.clearance = { state: "allowed", successors };
       context.enqueue(name);

@@ -63,6 +63,8 @@ export interface AgentSuccessor {
 export interface AwaitedWork {
   name: string;
   refused: boolean;
+  /** The apply set that holds its document for approval. It is then not known whether it takes the object. */
+  heldBy?: string;
 }
 
 /**

@@ -67,18 +67,20 @@ function sumUp(type: string, rows: readonly Row[], fine: string): Condition {
   return condition(type, status, reason, text);
 }
 
-const waitsForReady = (decision: Decision): boolean => waitsFor(decision, "WaitingForReady");
-/** Two WorkSets that hand objects to each other must not wait for each other. */
-const waitsForWorkSet = (decision: Decision): boolean => waitsFor(decision, "WaitingForWorkSet");
+/** By the reason for which a prune waits: what ends the wait. Two WorkSets that swap objects must not wait for each other. */
+const deferredPrunes = [
+  ["WaitingForReady", "the pods that may use them are replaced"],
+  ["WaitingForWorkSet", "another WorkSet takes them"],
+  ["WaitingForApproval", "a held document is approved"],
+] as const;
 
-/** Prunes that wait for a rollout do not keep the work from being Applied, and its message counts them. */
+/** Prunes that wait for a rollout or an approval do not keep the work from being Applied, and its message counts them. */
 function appliedCondition(rows: readonly Row[]): Condition {
-  const due = rows.filter(({ decision }) => !waitsForReady(decision) && !waitsForWorkSet(decision));
+  const due = rows.filter(({ decision }) => !deferredPrunes.some(([reason]) => waitsFor(decision, reason)));
   const applied = sumUp("Applied", due, "Applied");
-  if (applied.status !== "True" || due.length === rows.length) return applied;
-  const until = rows.some(({ decision }) => waitsForReady(decision))
-    ? "the pods that may use them are replaced"
-    : "another WorkSet takes them";
+  const [, until] =
+    deferredPrunes.find(([reason]) => rows.some(({ decision }) => waitsFor(decision, reason))) ?? [];
+  if (applied.status !== "True" || !until) return applied;
   const message = `dropped objects that stay until ${until}: ${rows.length - due.length}`;
   return condition("Applied", "True", "Applied", message);
 }

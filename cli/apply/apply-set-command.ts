@@ -5,7 +5,7 @@ import { conditionGoal } from "../../client/works/goals.js";
 import { waitForAll } from "../../client/works/wait.js";
 import { SpokeworkError } from "../../shared/base/errors.js";
 import { throwAll } from "../../shared/base/for-each.js";
-import { documentTitle, isToStore } from "../../shared/work/document-ref.js";
+import { documentTitle, isOverridden, isToStore } from "../../shared/work/document-ref.js";
 import { readSigningKey } from "../flags/signing-key.js";
 import { counted, shortHash } from "../output/cells.js";
 import { commandsFor } from "../output/command-lines.js";
@@ -69,6 +69,10 @@ async function waitForMembers(
   throwAll([
     ...works.flatMap(({ error }) => error ?? []),
     ...workSets.flatMap((result) => (result.status === "rejected" ? [result.reason] : [])),
+    ...documents
+      .filter(({ state }) => isOverridden(state))
+      .map(({ document }) => `${documentTitle(document)} does not have its document's content`)
+      .map((message) => new SpokeworkError("FailedPrecondition", message)),
   ]);
   print(plain(`applyset/${flags.applyset} is Applied`));
 }
@@ -85,7 +89,8 @@ export async function applyAsSet(flags: ApplySetFlags, command: Command): Promis
     );
     printSummary(name, result);
     if (result.outcome === "held") {
-      if (result.unrelated) printNote(`held: ${unrelatedText(result.revision)}`);
+      const { held } = result.applySet;
+      if (held?.unrelated) printNote(`held: ${unrelatedText(held)}`);
       for (const removal of result.held) printNote(`held: ${removalText(removal)}`);
       const approve = commandsFor(command).spokework(
         "approve",

@@ -52,13 +52,12 @@ export async function previewApplySet(
   const requests: Requests = { ...all, unrendered: new Map() };
   const shown = new Set<object>();
   for (const [index, request] of [...all.clusters, ...all.works, ...all.workSets].entries()) {
-    const { state = "", predecessor } = plan.documents[index] ?? {};
+    const { state = "", predecessors } = plan.documents[index] ?? {};
     if (pinnedText(state)) printNote(`${documentTitle(nameOf(request))} ${pinnedText(state)}`);
     if (!isToStore(state) && state !== "Held") continue;
     shown.add(request);
     const from = isCluster(request) ? undefined : all.unrendered.get(request);
-    if (from && !isCluster(request))
-      requests.unrendered.set(request, { ...from, predecessor: predecessor?.name });
+    if (from && !isCluster(request)) requests.unrendered.set(request, { ...from, predecessors });
   }
   requests.clusters = all.clusters.filter((request) => shown.has(request));
   requests.works = all.works.filter((request) => shown.has(request));
@@ -83,8 +82,8 @@ async function* differencesOf(name: string, plan: PlanApplySetResponse): AsyncIt
     return;
   }
   if (plan.unrelated) {
-    const text = color.red(plain(`# ${title}: held: ${unrelatedText(plan.revision)}`));
-    const removal = { subject: title, items: [], heldBecause: unrelatedText(plan.revision) };
+    const text = color.red(plain(`# ${title}: held: ${unrelatedText(plan)}`));
+    const removal = { subject: title, items: [], heldBecause: unrelatedText(plan) };
     yield { text, summary: `${title}: held`, errors: [], removal };
   }
   for (const removal of plan.removals) {

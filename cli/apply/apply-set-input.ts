@@ -11,15 +11,11 @@ import { type InputOptions, readRequests } from "./input.js";
 
 export type ApplySetFlags = ApplyFlags & { applyset: string };
 
-/** `--source-revision` has the checkout's order only if it names the checkout's commit. */
+/** In a checkout, `--source-revision` names only the works' source. A tag or a short hash would lose the set its order. */
 function historyWithFlags(checkout: History | undefined, flags: ApplyFlags): History | undefined {
-  const { sourceUri: uri = checkout?.uri ?? "", sourceRevision: revision = checkout?.revision } = flags;
-  if (!revision) return undefined;
-  return {
-    uri,
-    revision,
-    relationTo: checkout?.revision.startsWith(revision) ? checkout.relationTo : undefined,
-  };
+  const { sourceUri: uri = checkout?.uri ?? "", sourceRevision: revision } = flags;
+  if (checkout) return { ...checkout, uri };
+  return revision ? { uri, revision } : undefined;
 }
 
 /**

@@ -11,7 +11,7 @@ import { specWarnings } from "../../source/document/warnings.js";
 import { type ApplySetFlags, readSetInput, withSetDocuments } from "./apply-set-input.js";
 
 export interface RunOptions
-  extends Pick<ClientOptions, "sign" | "signal" | "history" | "onChange" | "onWarning"> {
+  extends Pick<ClientOptions, "sign" | "signal" | "history" | "ranBefore" | "onChange" | "onWarning"> {
   /** Rewrites an error's message before the set records it. */
   explain?(message: string): string;
 }

@@ -26,14 +26,14 @@ export async function renderRequests(
     try {
       await forEach(
         [...requests.unrendered],
-        async ([request, { entries, place, predecessor, ...owner }]) => {
+        async ([request, { entries, place, predecessors, ...owner }]) => {
           const isWork = "cluster" in request;
           const title = `${isWork ? "work" : "workset"}/${request.name}`;
           const where = place ?? title;
           const namespace = (isWork ? request.spec : request.spec?.template)?.defaultNamespace;
           const onProgress = (done: number, total: number): void =>
             report(`rendering ${title}: ${done} of ${total} clusters`);
-          const options = { sign, signal, onProgress, predecessor, clusters: requests.clusters };
+          const options = { sign, signal, onProgress, predecessors, clusters: requests.clusters };
           report(`rendering ${title}`);
           try {
             const source = await opener

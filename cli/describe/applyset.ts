@@ -13,10 +13,7 @@ function memberRow({ document, generation, pinned, paused }: ApplySetMember): st
 
 function holdLines(name: string, hold: Hold | undefined, commands: Commands): string {
   if (!hold) return "";
-  const listed = [
-    ...(hold.unrelated ? [unrelatedText(hold.revision)] : []),
-    ...hold.removals.map(removalText),
-  ];
+  const listed = [...(hold.unrelated ? [unrelatedText(hold)] : []), ...hold.removals.map(removalText)];
   const next = hold.approvedBy
     ? plain(`Approved by ${hold.approvedBy}. The set's next run carries it out.`)
     : `To go ahead: ${commands.spokework("approve", "applyset", name, "--revision", hold.revision)}`;
@@ -34,6 +31,7 @@ export function describeApplySet(applySet: ApplySet, commands: Commands): string
       ["Source", uri],
       ["Revision", revision || "none yet"],
       ["Applied", appliedAt && `${isoTime(appliedAt)} (${age(appliedAt)} ago) by ${appliedBy}`],
+      ["Restored", applySet.restored ? "this is the backup's state; the next run waits for approval" : ""],
       [
         "Unfinished",
         unfinishedRevision &&

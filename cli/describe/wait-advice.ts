@@ -88,6 +88,13 @@ export function waitRemedies(reason: string, context: AdviceContext, cluster: Cl
           "It is handed over once that WorkSet's rollout gets here, and pruned if that WorkSet no longer comes",
         ],
       ];
+    case "WaitingForApproval":
+      return [
+        [
+          "It is handed over or pruned once nothing is held. To find the hold",
+          commands.spokework("get", "applysets"),
+        ],
+      ];
     case "WaitingForReady":
       return [
         [

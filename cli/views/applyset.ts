@@ -1,5 +1,10 @@
 import { toJson } from "@bufbuild/protobuf";
-import { type ApplySet, ApplySetSchema, type Removal } from "../../proto/gen/spokework/v1/apply_set_pb.js";
+import {
+  type ApplySet,
+  ApplySetSchema,
+  type Hold,
+  type Removal,
+} from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import type { MemberOf } from "../../proto/gen/spokework/v1/membership_pb.js";
 import type { JsonObject } from "../../shared/base/json.js";
 import { documentTitle } from "../../shared/work/document-ref.js";
@@ -28,8 +33,10 @@ export function memberText(member: MemberOf | undefined, paused: boolean): strin
   return member && [member.applySet, ...notes.map((note) => `it ${note}`)].join("; ");
 }
 
-export function unrelatedText(revision: string): string {
-  return `all of ${shortHash(revision)}, which does not descend from the set's revision`;
+export function unrelatedText({ revision, storeLost }: Pick<Hold, "revision" | "storeLost">): string {
+  return storeLost
+    ? `all of ${shortHash(revision)}, which may undo a later commit or a rollback that the hub's store has lost`
+    : `all of ${shortHash(revision)}, which does not descend from the set's revision`;
 }
 
 export function removalText({ document, cause, items, itemCount, heldBecause }: Removal): string {
@@ -40,10 +47,18 @@ export function removalText({ document, cause, items, itemCount, heldBecause }: 
   return heldBecause ? `${what} (${heldBecause})` : what;
 }
 
-export function stateCell({ lastError, held, unfinishedRevision }: ApplySet): Cell {
+export function stateCell({
+  lastError,
+  held,
+  restored,
+  unfinishedRevision,
+  overriddenCount,
+}: ApplySet): Cell {
   if (lastError) return { text: "Failed", tone: "red" };
   if (held) return { text: held.approvedBy ? "Approved" : "Held", tone: "yellow" };
-  return unfinishedRevision ? { text: "Unfinished", tone: "yellow" } : { text: "Applied", tone: "green" };
+  if (restored) return { text: "Restored", tone: "yellow" };
+  if (unfinishedRevision) return { text: "Unfinished", tone: "yellow" };
+  return overriddenCount > 0 ? { text: "Overridden", tone: "yellow" } : { text: "Applied", tone: "green" };
 }
 
 function heldCell({ held }: ApplySet): string {

@@ -9,6 +9,7 @@ import {
   type ApplyWorkSetRequest,
   ApplyWorkSetRequestSchema,
 } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import type { Fingerprint } from "../../proto/gen/spokework/v1/membership_pb.js";
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ApplyWorkRequest } from "../../proto/gen/spokework/v1/work_pb.js";
 import { placed } from "../../shared/base/errors.js";
@@ -41,6 +42,10 @@ export function isWork(request: ApplyRequest): request is ApplyWorkRequest {
   return request.$typeName === "spokework.v1.ApplyWorkRequest";
 }
 
+export function isWorkSet(request: ApplyRequest): request is ApplyWorkSetRequest {
+  return request.$typeName === "spokework.v1.ApplyWorkSetRequest";
+}
+
 export function nameOf(request: ApplyRequest): DocumentName {
   const { name } = request;
   if (isWork(request)) return { kind: "ManifestWork", cluster: request.cluster, name };
@@ -55,7 +60,7 @@ function digestOf(...parts: Json[]): string {
   return createHash("sha256").update(canonicalJson(parts)).digest("base64url");
 }
 
-/** Without the source, which names the commit. */
+/** Without the source, which names the commit, and without what the request says of other documents. */
 function contentOf(request: ApplyRequest): Json {
   const ofSpec = (spec: WorkSpec | undefined): string =>
     spec ? specDigest({ ...spec, source: undefined }) : "";
@@ -63,7 +68,7 @@ function contentOf(request: ApplyRequest): Json {
   if (isWork(request)) return [request.labels, request.annotations, ofSpec(request.spec)];
   const spec = request.spec && { ...request.spec, template: undefined };
   return [
-    toJson(ApplyWorkSetRequestSchema, { ...request, spec, takeOver: false }),
+    toJson(ApplyWorkSetRequestSchema, { ...request, spec, takeOver: false, plannedDependencies: [] }),
     ofSpec(request.spec?.template),
   ];
 }
@@ -84,6 +89,11 @@ export function targetsOf(
   );
 }
 
+/** For a document that was rendered for only these clusters. It differs from the full one, so the next run tries again. */
+export function partialFingerprint(fingerprint: Fingerprint, rendered: readonly string[]): Fingerprint {
+  return { ...fingerprint, contextDigest: digestOf(fingerprint.contextDigest, rendered.toSorted()) };
+}
+
 /** A WorkSet's record holds one pair for each distinct input, so both halves are short. */
 const shortened = (digest: string): string => digestOf(digest).slice(0, 8);
 
@@ -95,7 +105,8 @@ export async function summarize(
 ): Promise<ApplySetDocument> {
   const { request, source, charts = [] } = document;
   const selectedFiles: Record<string, string> = {};
-  const context: Json[] = [key ? keyId(key) : ""];
+  // A Cluster is not signed, and applying it again would undo `label`.
+  const context: Json[] = [key && !isCluster(request) ? keyId(key) : ""];
   for (const cluster of targetsOf(document, clusters)) {
     const { references, inputDigest, usesCapabilities } = source as WorkloadSource;
     const values = shortened(valuesDigest(references, cluster));

@@ -6,6 +6,7 @@ import type {
 } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import { ApplyClusterRequestSchema } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import type { CallOptions } from "../../shared/grpc/connect.js";
+import { addPlannedDependencies, refuseCyclesWithin } from "../../shared/work/planned-dependencies.js";
 import type { Api } from "../calls/api.js";
 import { pages } from "../calls/pages.js";
 import { retrying } from "../calls/retry.js";
@@ -42,16 +43,16 @@ export interface ApplySetMethods {
   delete(name: string, options?: CallOptions): Promise<void>;
 }
 
-async function documentsOf({
-  clusters = [],
-  works = [],
-  workSets = [],
-}: ApplySetContent): Promise<SetDocument[]> {
-  return Promise.all([
-    ...clusters.map((cluster) => ({ request: create(ApplyClusterRequestSchema, cluster) })),
-    ...works.map(async (work) => ({ request: await unrenderedWork(work), source: work.from })),
-    ...workSets.map(async (workSet) => ({ request: await unrenderedWorkSet(workSet), source: workSet.from })),
-  ]);
+async function documentsOf(content: ApplySetContent): Promise<SetDocument[]> {
+  const works = await Promise.all((content.works ?? []).map(unrenderedWork));
+  const workSets = await Promise.all((content.workSets ?? []).map(unrenderedWorkSet));
+  refuseCyclesWithin(works, workSets);
+  addPlannedDependencies(works, workSets);
+  return [
+    ...(content.clusters ?? []).map((cluster) => ({ request: create(ApplyClusterRequestSchema, cluster) })),
+    ...works.map((request, index) => ({ request, source: content.works?.[index]?.from })),
+    ...workSets.map((request, index) => ({ request, source: content.workSets?.[index]?.from })),
+  ];
 }
 
 const messageCharacters = 2000;

@@ -32,6 +32,8 @@ export interface ApplySetOptions {
   /** Take documents that belong to another set. */
   takeOver?: boolean;
   history?: History;
+  /** The caller has seen a run of this set. If the hub knows of none, its store was wiped, and the run is held. */
+  ranBefore?: boolean;
   sign?: SigningKey;
   signal?: AbortSignal;
 }
@@ -78,7 +80,7 @@ export async function planApplySet(
   api: Api,
   name: string,
   documents: readonly SetDocument[],
-  { prune, allowRemoval, takeOver, history, sign, signal }: ApplySetOptions,
+  { prune, allowRemoval, takeOver, history, ranBefore, sign, signal }: ApplySetOptions,
 ): Promise<PlannedRun> {
   const key = sign === undefined ? undefined : privateKeyOf(sign);
   const withClusters = documents.some(({ source }) => source);
@@ -88,7 +90,7 @@ export async function planApplySet(
   );
   const comparedWith = newestRevision(applySet);
   const base = create(ApplySetInputSchema, {
-    ...{ allowRemoval, takeOver, comparedWith },
+    ...{ allowRemoval, takeOver, ranBefore, comparedWith },
     uri: withoutCredentials(history?.uri ?? ""),
     revision: history?.revision,
     hasHistory: history?.relationTo !== undefined,

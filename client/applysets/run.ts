@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import type {
   ApplySet,
+  ApplySetDocument,
   ApplySetInput,
   DocumentPlan,
   PlanApplySetResponse,
@@ -13,9 +15,9 @@ import { signIntent } from "../../shared/work/signature.js";
 import type { Api } from "../calls/api.js";
 import { retrying } from "../calls/retry.js";
 import { privateKeyOf } from "../calls/signing.js";
-import { type ApplyRequest, isCluster, isWork, nameOf, type SetDocument } from "./documents.js";
+import { type ApplyRequest, isCluster, isWork, isWorkSet, nameOf, type SetDocument } from "./documents.js";
 import { type ApplySetOptions, askForPlan, type History, planApplySet } from "./plan.js";
-import { checkWrites, prepareWrites, storeWrite, type Write } from "./writes.js";
+import { checkWrites, type LostObjects, prepareWrites, storeWrite, type Write } from "./writes.js";
 
 export type { History };
 
@@ -49,7 +51,6 @@ export interface ApplySetResult {
   applySet: ApplySet;
 }
 
-const longCall = { timeoutMs: 300_000 };
 const attempts = 8;
 
 function resultOf(
@@ -73,8 +74,17 @@ function resultOf(
   };
 }
 
-function withLostObjects(input: ApplySetInput, lost: ReadonlyMap<number, string[]>): ApplySetInput {
-  const documents = input.documents.map((each, index) => ({ ...each, lostObjects: lost.get(index) ?? [] }));
+/** The input with what only rendering shows: the objects that go, and the clusters that were left out. */
+function renderedInput(input: ApplySetInput, writes: readonly Write[], lost: LostObjects): ApplySetInput {
+  const documents = [...input.documents];
+  for (const { index, member } of writes) {
+    const lostObjects = lost.get(index) ?? [];
+    documents[index] = {
+      ...(documents[index] as ApplySetDocument),
+      fingerprint: member.fingerprint,
+      lostObjects,
+    };
+  }
   return { ...input, documents };
 }
 
@@ -94,81 +104,99 @@ function outOfDate(what: string): SpokeworkError {
   return new SpokeworkError("Aborted", `${what} changed during the run`);
 }
 
+/** A run that has begun. */
+interface Run {
+  api: Api;
+  run: bigint;
+  plan: PlanApplySetResponse;
+  options: RunOptions;
+}
+
+/** Side by side. After a failure, no more are started. */
+async function storeAll({ api, run, plan, options }: Run, writes: readonly Write[]): Promise<void> {
+  let failed = false;
+  await forEach(writes, async (write) => {
+    if (failed) return;
+    const own = plan.documents[write.index] as DocumentPlan;
+    const stored = await storeWrite(api, write, run, own, options).catch((error: unknown) => {
+      failed = true;
+      throw error;
+    });
+    const document = nameOf(write.request);
+    options.onChange?.({ document, outcome: stored.outcome, generation: stored.generation });
+    for (const warning of stored.warnings ?? [])
+      options.onWarning?.(`${documentTitle(document)}: ${warning}`);
+  });
+}
+
+async function storeDocuments(run: Run, prepared: readonly Write[], lost: LostObjects): Promise<void> {
+  const { api, plan, options } = run;
+  const writes = prepared.filter(({ index }) => isToStore(plan.documents[index]?.state));
+  if (writes.length < plan.documents.filter(({ state }) => isToStore(state)).length)
+    throw outOfDate("a member");
+  const clusters = writes.filter(({ request }) => isCluster(request));
+  const others = writes.filter(({ request }) => !isCluster(request));
+
+  await storeAll(run, clusters);
+  if (clusters.length > 0) {
+    // What new values take out of a chart shows only once they are stored.
+    const rendered = others.filter(({ request }) => isWorkSet(request) && request.variants);
+    for (const [index, objects] of await checkWrites(api, rendered, options))
+      if (objects.join() !== lost.get(index)?.join()) throw outOfDate("a cluster");
+  }
+  // If the run is killed, the next one must still find a release's passwords in the document that gives it up.
+  const takesRelease = ({ index }: Write): boolean => Boolean(plan.documents[index]?.predecessors.length);
+  const rest = others.filter((write) => !takesRelease(write));
+  await storeAll(run, others.filter(takesRelease));
+  await storeAll(
+    run,
+    rest.filter(({ request }) => isWork(request)),
+  );
+  await storeAll(
+    run,
+    rest.filter(({ request }) => isWorkSet(request)),
+  );
+}
+
+/** Returns the plan that it has carried out, and the set as it then is. */
 async function runOnce(
   api: Api,
   name: string,
   documents: readonly SetDocument[],
   options: RunOptions,
-  changes: Change[],
-): Promise<ApplySetResult> {
-  const { signal, onWarning } = options;
+): Promise<{ plan: PlanApplySetResponse; applySet?: ApplySet }> {
+  const { signal, onWarning, onChange } = options;
   const planned = await planApplySet(api, name, documents, options);
-  if (planned.plan.idle) return resultOf(documents, planned.plan, planned.applySet, changes);
+  if (planned.plan.idle) return planned;
 
   // A revision that is held as a whole is checked too, so that nobody approves one that is broken.
   const writes = await prepareWrites(api, name, documents, planned, options);
   const lost = await checkWrites(api, writes, options);
-  const input = withLostObjects(planned.input, lost);
-  const again = lost.size > 0 ? await askForPlan(api, name, input, signal) : undefined;
-  if (again?.idle) return resultOf(documents, again, planned.applySet, changes);
+  const input = renderedInput(planned.input, writes, lost);
   for (const { index, request, place, warnings } of writes) {
     for (const warning of warnings) onWarning?.(`${place}: ${warning}`);
     options.onPrepared?.(request, documents[index] as SetDocument);
   }
+  if (!isDeepStrictEqual(input.documents, planned.input.documents)) {
+    const plan = await askForPlan(api, name, input, signal);
+    if (plan.idle) return { plan, applySet: planned.applySet };
+  }
 
-  const begun = await retrying(
-    () => api.applySets.beginApplySet({ name, input }, { signal, ...longCall }),
-    signal,
-  );
+  const call = { signal, timeoutMs: 300_000 };
+  const begun = await retrying(() => api.applySets.beginApplySet({ name, input }, call), signal);
   const { run } = begun;
   const plan = begun.plan as PlanApplySetResponse;
-  if (!run) return resultOf(documents, plan, begun.applySet, changes);
-  const toStore = writes.filter(({ index }) => isToStore(plan.documents[index]?.state));
-  if (toStore.length < plan.documents.filter(({ state }) => isToStore(state)).length)
-    throw outOfDate("a member");
-
-  function record(change: Change): void {
-    changes.push(change);
-    options.onChange?.(change);
-  }
-  async function store(some: readonly Write[]): Promise<void> {
-    let failed = false;
-    await forEach(some, async (write) => {
-      if (failed) return;
-      const document = nameOf(write.request);
-      const own = plan.documents[write.index] as DocumentPlan;
-      const {
-        outcome,
-        generation,
-        warnings = [],
-      } = await storeWrite(api, write, run, own, options).catch((error: unknown) => {
-        failed = true;
-        throw error;
-      });
-      record({ document, outcome, generation });
-      for (const warning of warnings) onWarning?.(`${documentTitle(document)}: ${warning}`);
-    });
-  }
-  const clusters = toStore.filter(({ request }) => isCluster(request));
-  const workSets = toStore.filter(({ request }) => !isCluster(request) && !isWork(request));
-  await store(clusters);
-  if (clusters.length > 0) {
-    // What new values take out of a chart shows only once they are stored.
-    const rendered = workSets.filter(({ index }) => documents[index]?.source);
-    for (const [index, objects] of await checkWrites(api, rendered, options))
-      if (objects.join() !== lost.get(index)?.join()) throw outOfDate("a cluster");
-  }
-  await store(toStore.filter(({ request }) => isWork(request)));
-  await store(workSets);
+  if (!run) return { plan, applySet: begun.applySet };
+  await storeDocuments({ api, run, plan, options }, writes, lost);
 
   const finish = { name, input, run, prunes: prunesOf(plan, options) };
-  const finished = await retrying(
-    () => api.applySets.finishApplySet(finish, { signal, ...longCall }),
+  const { pruned, released, applySet } = await retrying(
+    () => api.applySets.finishApplySet(finish, call),
     signal,
   );
-  for (const document of finished.pruned) record({ document, outcome: "pruned", generation: 0 });
-  for (const document of finished.released) record({ document, outcome: "released", generation: 0 });
-  return resultOf(documents, plan, finished.applySet, changes);
+  for (const document of pruned) onChange?.({ document, outcome: "pruned", generation: 0 });
+  for (const document of released) onChange?.({ document, outcome: "released", generation: 0 });
+  return { plan, applySet };
 }
 
 function lostRace(error: unknown): boolean {
@@ -183,9 +211,14 @@ export async function applyDocuments(
   options: RunOptions = {},
 ): Promise<ApplySetResult> {
   const changes: Change[] = [];
+  function onChange(change: Change): void {
+    changes.push(change);
+    options.onChange?.(change);
+  }
   for (let attempt = 1; ; attempt++) {
     try {
-      return await runOnce(api, name, documents, options, changes);
+      const { plan, applySet } = await runOnce(api, name, documents, { ...options, onChange });
+      return resultOf(documents, plan, applySet, changes);
     } catch (error) {
       if (attempt === attempts || !lostRace(error)) throw error;
       await sleep(backoffMs(attempt, 2000), options.signal);

@@ -9,7 +9,15 @@ import { UnknownClusterError } from "../calls/errors.js";
 import { retrying } from "../calls/retry.js";
 import { storeWork } from "../works/write.js";
 import { storeWorkSet } from "../worksets/methods.js";
-import { type ApplyRequest, isCluster, isWork, placeOf, type SetDocument, targetsOf } from "./documents.js";
+import {
+  type ApplyRequest,
+  isCluster,
+  isWork,
+  partialFingerprint,
+  placeOf,
+  type SetDocument,
+  targetsOf,
+} from "./documents.js";
 import type { ApplySetOptions, PlannedRun } from "./plan.js";
 
 /** A document that the run stores, rendered. */
@@ -29,6 +37,9 @@ export interface Stored {
   warnings?: string[];
   lostObjects?: string[];
 }
+
+/** By a document's index: the objects that its new variants would take from clusters. */
+export type LostObjects = ReadonlyMap<number, string[]>;
 
 /** Renders the documents that the plan stores, and no others. */
 export async function prepareWrites(
@@ -53,8 +64,8 @@ export async function prepareWrites(
     const document = documents[index] as SetDocument;
     if (!document.source || isCluster(request)) return;
     const { renderWork, renderWorkSet } = await import("../render/render.js");
-    const predecessor = plan.documents[index]?.predecessor?.name;
-    const options = { sign, signal, predecessor, clusters: changedClusters };
+    const { predecessors } = plan.documents[index] as DocumentPlan;
+    const options = { sign, signal, predecessors, clusters: changedClusters };
     const rendered = await (isWork(request)
       ? renderWork(api, request, document.source, options)
       : renderWorkSet(api, request, document.source, options)
@@ -62,9 +73,9 @@ export async function prepareWrites(
     write.request = rendered.request;
     write.warnings = rendered.warnings;
     // A cluster was left out for a cause that may pass, as when its release could not be read.
-    const isPartial =
-      (rendered.request.variants?.assignments.length ?? 0) < targetsOf(document, clusters).length;
-    if (isPartial && member.fingerprint) member.fingerprint = { ...member.fingerprint, contextDigest: "" };
+    const served = rendered.request.variants?.assignments.map(({ cluster }) => cluster) ?? [];
+    if (member.fingerprint && served.length < targetsOf(document, clusters).length)
+      member.fingerprint = partialFingerprint(member.fingerprint, served);
   });
   return writes;
 }
@@ -85,12 +96,12 @@ async function send(
   return { outcome, generation: work.generation };
 }
 
-/** Has the hub make every check but those of removals, which the plan has made. Returns each write's lost objects. */
+/** Has the hub make every check but those of removals, which the plan has made. */
 export async function checkWrites(
   api: Api,
   writes: readonly Write[],
   options: ApplySetOptions,
-): Promise<Map<number, string[]>> {
+): Promise<LostObjects> {
   const lost = new Map<number, string[]>();
   const registers = (cluster: string): boolean =>
     writes.some(({ request }) => isCluster(request) && request.name === cluster);

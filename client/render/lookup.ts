@@ -71,8 +71,16 @@ async function previousGeneration(
   }
 }
 
-/** What `lookup` may find on a cluster. An adopted release's live object goes before the work's own manifest. */
-export function clusterLookup(api: Api, scope: LookupScope, cluster: Target): ClusterLookup {
+/**
+ * What `lookup` may find on a cluster. An adopted release's live object goes before the work's own manifest, and that
+ * before the manifest of a work that it takes a release from.
+ */
+export function clusterLookup(
+  api: Api,
+  scope: LookupScope,
+  cluster: Target,
+  formerWorks: readonly { name: string; target: Target }[],
+): ClusterLookup {
   const { spec, adopting, redacted } = scope;
   const releasesToRead = redacted ? [] : spec.adoptReleases;
   const idOf = (object: JsonObject): string => JSON.stringify(objectNameOf(object, spec.defaultNamespace));
@@ -86,11 +94,17 @@ export function clusterLookup(api: Api, scope: LookupScope, cluster: Target): Cl
   }
 
   async function readAll(): Promise<void> {
-    const [previous, ...releases] = await Promise.all([
-      previousGeneration(api, scope, cluster),
-      ...releasesToRead.map((release) => readRelease(api, scope, cluster.name, release)),
+    const [specs, releases] = await Promise.all([
+      Promise.all([
+        ...formerWorks.map(({ name, target }) =>
+          previousGeneration(api, { ...scope, name, isWorkSet: false }, target),
+        ),
+        previousGeneration(api, scope, cluster),
+      ]),
+      Promise.all(releasesToRead.map((release) => readRelease(api, scope, cluster.name, release))),
     ]);
-    add([...(previous?.workload?.manifests ?? []), ...releases.flatMap(({ objects }) => objects)]);
+    add(specs.flatMap((each) => each?.workload?.manifests ?? []));
+    add(releases.flatMap(({ objects }) => objects));
   }
 
   /** Argo CD leaves no record that lists the release's objects, and Flux may keep it in another namespace. */

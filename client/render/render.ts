@@ -1,6 +1,7 @@
 import type { KeyObject } from "node:crypto";
 import { availableParallelism } from "node:os";
 import { create } from "@bufbuild/protobuf";
+import pLimit from "p-limit";
 import type { ApplyClusterRequest } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import {
   type ApplyWorkSetRequest,
@@ -51,8 +52,8 @@ export interface RenderOptions extends Pick<CallOptions, "signal"> {
   sign?: SigningKey;
   /** Clusters that will be applied first, whose labels and values replace the stored ones. */
   clusters?: readonly ApplyClusterRequest[];
-  /** The work or WorkSet that this one replaces. Its renders are reused, and `lookup` finds its objects. */
-  predecessor?: string;
+  /** The works and WorkSets that this one takes releases from. Their renders are reused, and `lookup` finds their objects. */
+  predecessors?: readonly { name: string; cluster: string }[];
   /** How many renders may run at once; by default, one for each core. */
   concurrency?: number;
   /** Counts clusters. */
@@ -95,15 +96,17 @@ async function renderFor(
   const { signal, onProgress, concurrency = availableParallelism() } = options;
   const changed = (options.clusters ?? []).filter((each) => !query.cluster || each.name === query.cluster);
   const request = { ...query, moreClusters: changed.map((each) => each.name), sourceDigest: source.digest };
-  const inputsOf = (owner: string) =>
+  const inputsOf = (owner: Query) =>
     retrying(
-      () => api.render.getRenderInputs({ ...request, name: owner }, { signal, timeoutMs: 300_000 }),
+      () => api.render.getRenderInputs({ ...request, ...owner }, { signal, timeoutMs: 300_000 }),
       signal,
     );
-  const { predecessor } = options;
-  const [inputs, former] = await Promise.all([
-    inputsOf(name),
-    predecessor ? inputsOf(predecessor) : undefined,
+  const [inputs, formers] = await Promise.all([
+    inputsOf({ name }),
+    pLimit(8).map(options.predecessors ?? [], async (former) => ({
+      name: former.name,
+      ...(await inputsOf({ name: former.name, cluster: former.cluster || query.cluster })),
+    })),
   ]);
 
   const known = new Map<string, RenderCluster>(inputs.clusters.map((cluster) => [cluster.name, cluster]));
@@ -119,14 +122,13 @@ async function renderFor(
   const assigned = await assignVariants({
     ...{ name, source, clusters, key, concurrency, signal, onProgress },
     capabilities: inputs.capabilities,
-    stored: [...inputs.stored, ...(former?.stored ?? [])].map(decodeVariants),
+    stored: [inputs, ...formers].flatMap(({ stored }) => stored.map(decodeVariants)),
     adopting,
     lookupOn(cluster) {
-      const own = known.get(cluster) as RenderCluster;
-      const formers =
-        own.hasWork || own.workIsLost ? undefined : former?.clusters.find((each) => each.name === cluster);
-      const owner = formers?.hasWork && predecessor ? predecessor : name;
-      return clusterLookup(api, { ...scope, name: owner }, formers ?? own);
+      const formerWorks = formers.flatMap(({ name, clusters }) =>
+        clusters.filter((each) => each.name === cluster).map((target) => ({ name, target })),
+      );
+      return clusterLookup(api, scope, known.get(cluster) as RenderCluster, formerWorks);
     },
   });
   if (adopting && assigned.renders > 0 && !source.releases.every(hasFixedName)) {

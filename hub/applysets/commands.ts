@@ -22,14 +22,15 @@ export async function approve(
   context: CallContext,
 ): Promise<{ approved: Hold | undefined; pruned: DocumentName[] }> {
   const { records } = applySets;
+  const { epoch } = applySets.fleet.state.store;
   let prunesNow = false;
   const stored = await records.update(name, (current) => {
-    const next = approveStep(existingSet(name, current), revision, context.caller.name);
+    const next = approveStep(existingSet(name, current), revision, context.caller.name, epoch);
     prunesNow = needsNoClient(applySets, next);
     return prunesNow ? { ...withNewRun(next, Date.now()), inputDigest: "" } : next;
   });
   const record = existingSet(name, stored);
-  const approved = holdOf(record);
+  const approved = holdOf(record, epoch);
   if (!prunesNow) return { approved, pruned: [] };
   const { run, held } = record;
   const prunes = held.flatMap(({ document }) => (document ? [{ document }] : []));

@@ -57,7 +57,7 @@ function pruneMember(
       pruned = next !== undefined;
       if (!next || !member) return undefined;
       begin(entry);
-      return { ...next, membership: { ...member.membership, run, change } };
+      return { ...next, membership: { ...member.membership, run, change, pruned: true } };
     }
     if (kind === "WorkSet") {
       const request = create(DeleteWorkSetRequestSchema, { name, signature });

@@ -5,7 +5,6 @@ import {
   type Removal,
   RemovalSchema,
 } from "../../proto/gen/spokework/v1/apply_set_pb.js";
-import type { ChartRelease } from "../../proto/gen/spokework/v1/membership_pb.js";
 import { type DocumentName, documentTitle } from "../../shared/work/document-ref.js";
 import { matchesSelector } from "../../shared/work/selector.js";
 import { decodeValues, normalizeValues } from "../../shared/workset/cluster-values.js";
@@ -14,7 +13,6 @@ import { newestOf } from "../fleet/generations/history.js";
 import { itemsOf, lossesToLabels } from "../fleet/removal/object-removal.js";
 import { liveUid } from "../fleet/removal/work-removal.js";
 import { labelsOf } from "../index/entries.js";
-import type { Member } from "../model/membership.js";
 
 const itemsShown = 20;
 
@@ -40,8 +38,9 @@ export function removalId({ document, cause, itemsDigest }: Removal): string {
   return `${documentTitle(document)} ${cause} ${itemsDigest}`;
 }
 
-function heldRemoval({ ref }: ApplySetDocument, cause: string, items: string[], because: string): Removal[] {
-  return items.length > 0 ? [removalOf(ref, cause, items, because)] : [];
+function heldRemoval(document: ApplySetDocument, cause: string, items: string[], because: string): Removal[] {
+  const { ref, clusterSelector } = document;
+  return items.length > 0 ? [{ ...removalOf(ref, cause, items, because), clusterSelector }] : [];
 }
 
 const throughLabels = "a cluster's labels or values remove it";
@@ -86,23 +85,10 @@ export function removalsBySelector(
   ];
 }
 
-export function releasesOf(holder: { fingerprint?: { releases: ChartRelease[] } }): ChartRelease[] {
-  return holder.fingerprint?.releases ?? [];
-}
-
-export function hasRelease(releases: readonly ChartRelease[], { name, namespace }: ChartRelease): boolean {
-  return releases.some((each) => each.name === name && each.namespace === namespace);
-}
-
-export const releaseRenamed = "a release's name changes, which replaces its objects";
-
-/** The releases that a document would replace with others. Most charts name every object after the release. */
-export function removalsByReleaseName(document: ApplySetDocument, member: Member | undefined): Removal[] {
-  const before = member && !member.deleted ? releasesOf(member.membership) : [];
-  const after = releasesOf(document);
-  const gone = after.every((each) => hasRelease(before, each))
-    ? []
-    : before.filter((each) => !hasRelease(after, each));
-  const items = gone.map(({ name, namespace }) => `release ${namespace}/${name}`);
-  return heldRemoval(document, "ReleaseName", items, releaseRenamed);
+export function removalsByReleaseName(
+  document: ApplySetDocument,
+  releases: Iterable<string> = [],
+): Removal[] {
+  const because = "a release's name changes, which replaces its objects";
+  return heldRemoval(document, "ReleaseName", [...releases], because);
 }

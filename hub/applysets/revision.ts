@@ -1,7 +1,9 @@
 import { createHash } from "node:crypto";
 import type { ApplySetInput, ApplySetRecord } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import { SpokeworkError } from "../../shared/base/errors.js";
-import { documentTitle } from "../../shared/work/document-ref.js";
+import { type DocumentName, documentTitle } from "../../shared/work/document-ref.js";
+import type { HubState } from "../index/hub-state.js";
+import { isListed, lostWriteTime } from "../index/work-state.js";
 
 /** Equal for two runs that would write the same. */
 export function inputDigestOf({ revision, documents, prune }: ApplySetInput): string {
@@ -25,4 +27,22 @@ export function relationOf(
   if (!input.hasHistory) return "unrelated";
   if (record.revision === input.comparedWith && input.relation) return input.relation;
   throw new SpokeworkError("Aborted", `another run has moved applyset ${record.name} to ${record.revision}`);
+}
+
+/** Whether an agent holds a version of the document's work that the store has lost. */
+function hasLostWork({ index, store: { epoch } }: HubState, { kind, cluster, name }: DocumentName): boolean {
+  const clusters = kind === "WorkSet" ? [...index.clusters.keys()] : [cluster];
+  return clusters.some((each) => {
+    const work = index.work(each, name);
+    return work && isListed(work, epoch) && lostWriteTime(work, epoch) > 0;
+  });
+}
+
+/**
+ * Whether the store was restored or wiped since the set's last run. The hub then knows neither the set's revision nor
+ * its holds and rollbacks, so a run could undo any of them. A wipe leaves no record, and takes other evidence.
+ */
+export function isStoreLost(state: HubState, record: ApplySetRecord, input: ApplySetInput): boolean {
+  if (record.epoch) return record.epoch !== state.store.epoch;
+  return input.ranBefore || input.documents.some(({ ref }) => ref && hasLostWork(state, ref));
 }

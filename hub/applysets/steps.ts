@@ -52,17 +52,17 @@ export function beginStep(
   plan: Plan,
   now: number,
 ): ApplySetRecord {
-  const { revision, inputDigest, removals } = plan;
+  const { revision, inputDigest, removals, epoch, storeLost } = plan;
   if (plan.older) return record;
   if (plan.unrelated) {
-    const unrelated = create(HoldSchema, { revision, unrelated: true, removals });
-    return { ...record, unrelated, lastError: undefined };
+    const unrelated = create(HoldSchema, { revision, unrelated: true, storeLost, removals });
+    return { ...record, unrelated, unrelatedEpoch: epoch, lastError: undefined };
   }
-  const joins = record.unfinished && record.inputDigest === inputDigest;
+  const joins = record.unfinished && record.inputDigest === inputDigest && record.epoch === epoch;
   const running = joins ? record : withNewRun(record, now);
   // A set does not lose its order to a run at the same revision that has no repository.
   const hasHistory = input.hasHistory || (record.hasHistory && record.revision === revision);
-  return { ...withHolds(running, plan), revision, inputDigest, hasHistory };
+  return { ...withHolds(running, plan), revision, inputDigest, hasHistory, epoch };
 }
 
 /** `plan` is of the members as they are after the run. */
@@ -93,6 +93,7 @@ export function isIdle(record: ApplySetRecord, input: ApplySetInput, plan: Plan)
     unfinished: false,
     lastError: undefined,
     appliedRevision: plan.revision,
+    epoch: plan.epoch,
   };
   return (
     isSameRecord(settled, record) &&
@@ -119,17 +120,23 @@ export function errorStep(
   return { ...record, lastError: create(ApplySetErrorSchema, { ...error, since: timestampFromMs(now) }) };
 }
 
-/** What waits for approval. An unrelated revision hides the removals of the one before. */
-export function holdOf({ unrelated, held, revision, approvedBy }: ApplySetRecord): Hold | undefined {
-  return (
-    unrelated ?? (held.length > 0 ? create(HoldSchema, { revision, removals: held, approvedBy }) : undefined)
-  );
+/** What waits for approval. An unrelated revision hides the removals of the one before, and a restore hides both. */
+export function holdOf(record: ApplySetRecord, epoch: bigint): Hold | undefined {
+  const { unrelated, held, revision, approvedBy } = record;
+  if (unrelated && record.unrelatedEpoch === epoch) return unrelated;
+  if (held.length === 0 || record.epoch !== epoch) return undefined;
+  return create(HoldSchema, { revision, removals: held, approvedBy });
 }
 
 const shortestRevision = 7;
 
-export function approveStep(record: ApplySetRecord, revision: string, author: string): ApplySetRecord {
-  const hold = holdOf(record);
+export function approveStep(
+  record: ApplySetRecord,
+  revision: string,
+  author: string,
+  epoch: bigint,
+): ApplySetRecord {
+  const hold = holdOf(record, epoch);
   if (!hold) throw new SpokeworkError("FailedPrecondition", `applyset ${record.name} holds nothing`);
   const abbreviates = revision.length >= shortestRevision && hold.revision.startsWith(revision);
   if (hold.revision !== revision && !abbreviates) {

@@ -7,6 +7,7 @@ import {
   type PlanApplySetResponse,
   PlanApplySetResponseSchema,
 } from "../../proto/gen/spokework/v1/apply_set_pb.js";
+import { isOverridden } from "../../shared/work/document-ref.js";
 import type { Fleet } from "../fleet/controller/controller.js";
 import { membersOf } from "./members.js";
 import { isHeld, type Plan } from "./plan.js";
@@ -14,14 +15,17 @@ import { holdOf, isIdle } from "./steps.js";
 
 export function applySetView(fleet: Fleet, record: ApplySetRecord, withMembers = false): ApplySet {
   const { name, createdAt, appliedAt, appliedBy, lastError } = record;
+  const { epoch } = fleet.state.store;
   const members = membersOf(fleet, name).filter(({ deleted }) => !deleted);
   return create(ApplySetSchema, {
     ...{ name, createdAt, appliedAt, appliedBy, lastError },
     uri: record.appliedUri,
     revision: record.appliedRevision,
     unfinishedRevision: record.unfinished ? record.revision : "",
-    held: holdOf(record),
+    held: holdOf(record, epoch),
+    restored: record.epoch !== 0n && record.epoch !== epoch,
     memberCount: members.length,
+    overriddenCount: members.filter(({ pinned }) => isOverridden(pinned)).length,
     members: (withMembers ? members : []).map(({ document, generation, pinned, paused }) => ({
       ...{ document, generation, pinned, paused },
     })),
@@ -29,9 +33,9 @@ export function applySetView(fleet: Fleet, record: ApplySetRecord, withMembers =
 }
 
 export function planView(record: ApplySetRecord, input: ApplySetInput, plan: Plan): PlanApplySetResponse {
-  const { revision, older, unrelated, documents, released } = plan;
+  const { revision, older, unrelated, storeLost, documents, released } = plan;
   return create(PlanApplySetResponseSchema, {
-    ...{ revision, older, unrelated, documents, released },
+    ...{ revision, older, unrelated, storeLost, documents, released },
     removals: plan.removals.map((each) =>
       isHeld(each, input.allowRemoval) ? each : { ...each, heldBecause: "" },
     ),

@@ -15,7 +15,7 @@ test.each<[string, Partial<Member>, object, string]>([
   ["another digest", {}, { digest: "e" }, "Changed"],
   ["another file for the same values", {}, { selectedFiles: { a: "2" } }, "Changed"],
   ["a file for a new cluster", {}, { selectedFiles: { a: "1", b: "2" }, contextDigest: "n" }, "Outdated"],
-  ["a cluster to try again", {}, { contextDigest: "" }, "Outdated"],
+  ["a cluster to try again", {}, { contextDigest: "n" }, "Outdated"],
   ["a store that was restored", { membership: { ...member.membership, epoch: 0n } }, {}, "Outdated"],
   ["a member that was deleted", { deleted: true }, {}, "New"],
   ["another set's member", { membership: { ...member.membership, applySet: "test" } }, {}, "New"],

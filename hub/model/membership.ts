@@ -73,7 +73,7 @@ export function stateOf(
   const { fingerprint } = member.membership;
   if (!hasSameContent(fingerprint, given)) return "Changed";
   if (member.pinned) return member.pinned;
-  const sameContext = given?.contextDigest && given.contextDigest === fingerprint?.contextDigest;
+  const sameContext = given?.contextDigest === fingerprint?.contextDigest;
   // After a restore, even the same content has something to override.
   return sameContext && member.membership.epoch === epoch ? "Unchanged" : "Outdated";
 }

@@ -12,3 +12,8 @@ export function documentTitle(document: DocumentName | undefined): string {
 export function isToStore(state: string | undefined): boolean {
   return state === "New" || state === "Changed" || state === "Outdated";
 }
+
+/** Whether a member in this state has other content than its document. */
+export function isOverridden(state: string): boolean {
+  return state === "RolledBack" || state === "TakenOver";
+}

@@ -14,8 +14,8 @@ export interface PlacedFrom extends Pick<SourceOwner, "base" | "givenFiles"> {
   entries: FromEntry[];
   /** Absent for the command line. */
   place?: string;
-  /** The work or WorkSet that its document replaces. */
-  predecessor?: string;
+  /** The works and WorkSets that its document takes releases from. */
+  predecessors?: readonly { name: string; cluster: string }[];
 }
 
 const tools = ["path", "kustomize", "helm"];

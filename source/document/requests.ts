@@ -26,9 +26,9 @@ import {
 import { quote } from "../../shared/base/suggest.js";
 import { normalizeSpec } from "../../shared/validation/normalize-spec.js";
 import { validateMessage } from "../../shared/validation/proto-options.js";
+import { addPlannedDependencies, refuseCyclesWithin } from "../../shared/work/planned-dependencies.js";
 import { normalizeWorkSetSpec } from "../../shared/workset/normalize.js";
 import { type Document, withoutLists } from "../manifest/lists.js";
-import { addPlannedDependencies, refuseCyclesWithin } from "./dependency-cycles.js";
 import { agreed, type DocumentFlags, labelsWithFlags, specWithFlags } from "./flags.js";
 import { fromOf, type PlacedFrom } from "./from.js";
 import { type Kind, kindOf, type Metadata, readMetadata } from "./kinds.js";

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { output } from "../../cli/local/run.js";
 import { chartFiles, type Files, keptPassword, program, project } from "../render/project.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
@@ -131,9 +131,12 @@ test("a direct apply needs --take-over, and then holds until the document change
   await cli("apply -f fix.yaml --take-over --wait");
   await commit({});
   expect(await apply()).toContain("was taken over by a direct apply");
+  expect(await apply("--wait", 1)).toContain("does not have its document's content");
+  expect(await cli("get applysets")).toMatch(new RegExp(`${s.name} +Overridden`));
   expect((await s.live(configMap("web"))).data).toEqual({ key: "by hand" });
-  await commit({ "fleet/web.yaml": web("fixed") });
-  await apply("--wait");
+  const fixed = await commit({ "fleet/web.yaml": web("fixed") });
+  await apply("--wait --source-revision v1.2");
+  expect((await env.client.applySets.get(s.name)).revision).toBe(fixed);
   expect((await s.live(configMap("web"))).data).toEqual({ key: "fixed" });
   await cli("apply -f fix.yaml", 1);
 });
@@ -251,12 +254,74 @@ test("an object that moves is not pruned after the run was killed between the tw
   expect((await s.live(moved)).metadata.uid).toBe(uid);
 });
 
-test("a renamed chart keeps its generated password, and a renamed release is held", async () => {
-  const { s, work, commit, apply, gone } = await repository();
+test("an object that moves to a held document stays until that is approved", async () => {
+  const { s, cli, work, workSet, commit, apply, uidOf } = await repository();
+  const [data, own, first] = [configMap("data"), configMap("own"), configMap("first")];
+  await env.client.clusters.apply({ name: "spare", labels: { tier: "edge", spare: "yes" } });
+  onTestFinished(() => env.client.clusters.delete("spare"));
+  await commit({ "fleet/from.yaml": work("from", [data, own]), "fleet/to.yaml": workSet("to", [first]) });
+  await apply();
+  const uid = await uidOf(data);
+  await eventually(() => env.client.get({ cluster: "spare", name: `${s.name}-to` }));
+
+  const clusterSelector = { ...onEdge, matchExpressions: [{ key: "spare", operator: "DoesNotExist" }] };
+  const revision = await commit({
+    "fleet/from.yaml": work("from", [configMap("marker")]),
+    "fleet/to.yaml": workSet("to", [first, data], { clusterSelector }),
+  });
+  await apply("", 1);
+  const from = await s.sibling("from");
+  await from.waits(data, "WaitingForApproval");
+  await from.reaches("Applied", "True");
+
+  await cli(`approve applyset ${s.name} --revision ${revision}`);
+  await apply("--wait");
+  await s.vanishes(own);
+  expect(await uidOf(data)).toBe(uid);
+});
+
+test("a dependency that is pruned with its dependent goes last, also if it was rolled back", async () => {
+  const s = await scenario(env);
+  const [base, app] = [await s.sibling("base"), await s.sibling("app")];
+  const [below, above] = [configMap("below"), configMap("above")];
+  const guarded = { ...above, metadata: { ...above.metadata, finalizers: ["example.com/slow"] } };
+  const content = (key: string) => ({
+    name: s.name,
+    works: [
+      base.input([configMap("below", { key })], {}),
+      app.input([guarded], { dependsOn: [{ name: base.name }] }),
+    ],
+  });
+  for (const key of ["1", "2"]) await env.client.applySets.apply(content(key));
+  await env.client.rollback(base.ref, { wait: true });
+  await s.appears(above);
+
+  await env.client.applySets.apply({ name: s.name }, { prune: true, allowRemoval: true });
+  await base.waits(below, "WaitingForDependent");
+  await s.edit(above, { metadata: { finalizers: null } });
+  await s.vanishes(below);
+});
+
+test("a work that a person deletes does not wait for a run that was killed", async () => {
+  const s = await scenario(env);
+  const dying = killedAt(env.client, (method) => method === "finishApplySet");
+  await expect(dying.apply({ name: s.name, works: [s.input([configMap("data")], {})] })).rejects.toThrow(
+    "killed",
+  );
+  await s.appears(configMap("data"));
+  await s.remove();
+  expect(await s.live(configMap("data"))).toBeUndefined();
+});
+
+test("a renamed chart in the applied folder keeps its generated password, and a renamed release is held", async () => {
+  const { s, work, commit, apply, gone, named } = await repository();
   const shop = (name: string, helm: object) =>
-    work(name, [], { workload: { from: [{ helm: { chart: "../shop", ...helm } }] } });
+    work(name, [], {
+      workload: { from: [{ helm: { chart: "./shop", valuesFiles: ["shop-values.yaml"], ...helm } }] },
+    });
   await commit({
-    ...chartFiles("shop", { "templates/db.yaml": keptPassword }),
+    ...chartFiles("fleet/shop", { "templates/db.yaml": keptPassword, "values.yaml": { size: 1 } }),
+    "fleet/shop-values.yaml": { size: 2 },
     "fleet/shop.yaml": shop("old", { releaseName: "shop" }),
     "fleet/other.yaml": work("other", [configMap("other")]),
   });
@@ -277,6 +342,20 @@ test("a renamed chart keeps its generated password, and a renamed release is hel
   expect(await apply("", 1)).toContain(`remove release ${s.namespace}/shop`);
   await commit({ "fleet/shop.yaml": shop("newer", {}) });
   expect(await apply("", 1)).toContain("a release's name changes");
+  await expect(env.client.get({ cluster: "a", name: named("newer") })).rejects.toThrow("there is no work");
+
+  // Naming the old release ends the hold, with no approval.
+  await commit({ "fleet/shop.yaml": shop("newer", { releaseName: "shop" }) });
+  await apply("--wait");
+  await gone("new");
+  expect(await s.live(db)).toMatchObject({ data, metadata: { uid: metadata.uid } });
+
+  // A values file that no document names any more is no document, while a chart may stay behind.
+  await commit({}, "fleet/shop.yaml");
+  expect(await apply("", 2)).toContain("shop-values.yaml");
+  await commit({}, "fleet/shop-values.yaml");
+  await apply();
+  await s.vanishes(db);
 });
 
 test("a work that its TTL has removed is not created again", async () => {

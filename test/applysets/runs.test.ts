@@ -2,14 +2,17 @@ import { generateKeyPairSync } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { collect } from "../../cli/output/listing.js";
-import type { History } from "../../client/index.js";
+import { createClient, type History } from "../../client/index.js";
+import { ClusterNotRenderable } from "../../client/render/assign-variants.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
 import { documentTitle } from "../../shared/work/document-ref.js";
 import { keyId } from "../../shared/work/signature.js";
 import { eventually } from "../support/eventually.js";
+import { TestRepository } from "../support/git.js";
 import { configMap, type SimulatedFleet, startSimulatedFleet } from "../support/simulated-fleet.js";
+import { succeed } from "../support/succeed.js";
 import { workloadSource } from "../support/workload-source.js";
 import { intercepted, killedAt } from "./intercepted.js";
 
@@ -222,6 +225,21 @@ describe("a removal through a document", () => {
     expect((await set.apply("r2", set.name, "other", numbered(0, 6))).held).toMatchObject([{ itemCount: 2 }]);
   });
 
+  test("that is held again takes the approval of the prunes back, as it may take their objects", async () => {
+    const set = await withWorkSet();
+    await set.apply("r2", set.name, "other", numbered(1, 6));
+    await client.applySets.approve(set.name, "r2");
+    const late = `${set.name}-late`;
+    await client.clusters.apply({ name: late, labels: { set: set.name } });
+    await eventually(() => client.get({ cluster: late, name: set.name }));
+    const { held, applySet } = await set.apply("r2", set.name, "other", numbered(1, 6));
+    expect([heldOf({ held }), applySet.held?.approvedBy]).toEqual([
+      ["Pruned w0", `Selector ${set.name}`],
+      "",
+    ]);
+    expect(await set.stored()).toHaveProperty("w0");
+  });
+
   test("by values that take an object out of a chart is held", async () => {
     const from = workloadSource("sized", ({ cluster }) => [configMap(String(cluster.values.size))], {
       references: ["cluster.values.size"],
@@ -292,12 +310,130 @@ describe("a document that has not changed", () => {
     });
   });
 
+  test("keeps a rollback when what it depends on gets other dependencies, and a dependency can be turned round", async () => {
+    const { name, works } = await newSet();
+    const dependsOn = (...names: string[]) => ({ dependsOn: names.map((each) => ({ name: each })) });
+    const apply = (revision: string, value: string, ofFirst: string[], ofSecond: string[]) => {
+      const [first, second] = works({ first: "1", second: "1" });
+      const spec = { clusterSelector: { matchLabels: { set: name } }, template: dependsOn("first") };
+      const content = {
+        name,
+        works: [
+          { ...first!, spec: dependsOn(...ofFirst) },
+          { ...second!, spec: dependsOn(...ofSecond) },
+        ],
+        workSets: [{ name, manifests: [configMap("fleet", value)], spec }],
+      };
+      return client.applySets.apply(content, { history: at(revision) });
+    };
+    await apply("r1", "good", ["second"], []);
+    await apply("r2", "bad", ["second"], []);
+    await client.workSets.rollback(name);
+    const { documents, applySet } = await apply("r3", "bad", [], ["first"]);
+    expect(documents.map(({ state }) => state)).toEqual(["Changed", "Changed", "RolledBack"]);
+    expect(applySet.overriddenCount).toBe(1);
+    await expect(apply("r4", "bad", ["second"], ["first"])).rejects.toThrow("makes a cycle");
+  });
+
+  test("writes nothing while a cluster cannot be rendered for, and is rendered once it can", async () => {
+    const { name } = await newSet();
+    let readable = false;
+    const from = workloadSource("flaky", () => {
+      if (!readable) throw new ClusterNotRenderable("its release cannot be read");
+      return [configMap("fleet")];
+    });
+    const workSets = [{ name, from, spec: { clusterSelector: { matchLabels: { set: name } } } }];
+    const apply = () => client.applySets.apply({ name, workSets }, { history: at("r1") });
+    await apply();
+    const written = async () => [await audited(name), await client.applySets.get(name)];
+    const before = await written();
+    expect((await apply()).outcome).toBe("unchanged");
+    expect(await written()).toEqual(before);
+    readable = true;
+    expect((await apply()).changes).toMatchObject([{ outcome: "configured", generation: 1 }]);
+  });
+
+  test("keeps a label that was set by hand, also when the signing key changes", async () => {
+    const { name } = await newSet();
+    const content = { name, clusters: [{ name, labels: { set: name } }] };
+    await client.applySets.apply(content);
+    await client.clusters.label(name, { set: { drained: "yes" } });
+    await client.applySets.apply(content, { sign: generateKeyPairSync("ed25519").privateKey });
+    expect((await client.clusters.get(name)).labels).toEqual({ set: name, drained: "yes" });
+  });
+
   test("is created again after someone has deleted it", async () => {
     const set = await newSet();
     await set.apply("r1", { web: "1" });
     await client.delete(set.ref("web"));
     await set.apply("r1", { web: "1" });
     expect(await set.stored()).toEqual({ web: "1" });
+  });
+});
+
+describe("a release", () => {
+  /** A chart that keeps its password by lookup. `input` stands for its values. */
+  const chart = (release: string, input: string) =>
+    workloadSource(
+      `${release} ${input}`,
+      async ({ objects }, random) => {
+        const found: any = (await objects()).find(({ metadata }: any) => metadata.name === release);
+        return [configMap(release, found?.data.value ?? random())];
+      },
+      { releases: [{ name: release, namespace: "shop" }] },
+    );
+  const passwordOf = async (cluster: string, name: string) =>
+    ((await eventually(() => client.get({ cluster, name }, { withSpec: true }))).manifests.at(-1) as any).data
+      .value;
+
+  test("keeps each cluster's password when works of several names become one WorkSet", async () => {
+    const { name } = await newSet();
+    const clusters = [name, `${name}-b`];
+    await client.clusters.apply({ name: clusters[1], labels: { set: name } });
+    const works = clusters.map((cluster) => ({ cluster, name: `on-${cluster}`, from: chart("shop", "1") }));
+    await client.applySets.apply({ name, works });
+    const passwords = await Promise.all(works.map((work) => passwordOf(work.cluster, work.name)));
+    const workSets = [
+      { name, from: chart("shop", "2"), spec: { clusterSelector: { matchLabels: { set: name } } } },
+    ];
+    await client.applySets.apply({ name, workSets }, { prune: true, allowRemoval: true });
+    expect(await Promise.all(clusters.map((cluster) => passwordOf(cluster, name)))).toEqual(passwords);
+  });
+
+  test.each([0, 1, 2])(
+    "keeps its password when it moves to another member and the run is killed after %i of them",
+    async (stored) => {
+      const set = await newSet();
+      const content = (holder: string, input: string) => ({
+        name: set.name,
+        works: set.works({ from: "1", to: "1" }).map((work) => ({
+          ...work,
+          from: work.name === holder ? chart("shop", input) : undefined,
+        })),
+      });
+      await client.applySets.apply(content("from", "1"));
+      const password = await passwordOf(set.name, "from");
+      let writes = 0;
+      const dying = killedAt(
+        client,
+        (method, { validateOnly }) => /applyWork|finish/.test(method) && !validateOnly && writes++ === stored,
+      );
+      await expect(dying.apply(content("to", "2"))).rejects.toThrow("killed");
+      await client.applySets.apply(content("to", "2"));
+      expect(await passwordOf(set.name, "to")).toBe(password);
+    },
+  );
+
+  test("that a WorkSet renames as it adopts the work is held", async () => {
+    const { name } = await newSet();
+    await client.applySets.apply({ name, works: [{ cluster: name, name, from: chart("shop", "1") }] });
+    const workSets = [
+      { name, from: chart(name, "1"), spec: { clusterSelector: { matchLabels: { set: name } } } },
+    ];
+    expect(heldOf(await client.applySets.apply({ name, workSets }, { prune: true }))).toEqual([
+      `ReleaseName ${name}`,
+    ]);
+    await expect(client.workSets.get(name)).rejects.toMatchObject({ code: "NotFound" });
   });
 });
 
@@ -311,6 +447,23 @@ describe("a document belongs to one set", () => {
     await expect(set.apply("r2", { web: "1", other: "1" })).rejects.toThrow("--take-over");
     await set.apply("r3", { other: "1" });
     expect(await set.stored()).toEqual({ web: "2", other: "1" });
+  });
+
+  test("in whose run an operator who is limited to some clusters cannot take part", async () => {
+    const set = await newSet();
+    await set.apply("r1", { web: "1" });
+    const config = join(fleet.env.dir, "limited.yaml");
+    const words = ["credential", "create", "limited", "--role=editor", `--selector=set=${set.name}`];
+    await succeed(fleet.env.cli([...words, "--out", config]));
+    const limited = await createClient({ config });
+    onTestFinished(() => limited.close());
+    await expect(set.apply("r2", {}, {}, limited.applySets)).rejects.toMatchObject({
+      code: "PermissionDenied",
+    });
+    const member = { applySet: set.name, run: 1n, fingerprint: { digest: "any" } };
+    await expect(limited.api.works.applyWork({ ...set.ref("web"), spec: {}, member })).rejects.toThrow(
+      "needs access to all clusters",
+    );
   });
 
   test("which takes a directly applied work without a generation, and leaves it when it is deleted", async () => {
@@ -353,6 +506,18 @@ describe("revisions", () => {
     expect(await set.stored()).toEqual(rewritten);
   });
 
+  test("the approval of an unrelated one covers no prune that it did not list", async () => {
+    const set = await newSet();
+    await set.apply("r1", numbered(0, 6));
+    expect(await set.apply("x1", numbered(1, 6), { prune: false })).toMatchObject({
+      unrelated: true,
+      held: [],
+    });
+    await client.applySets.approve(set.name, "x1");
+    expect(heldOf(await set.apply("x1", numbered(1, 6)))).toEqual(["Pruned w0"]);
+    expect(await set.stored()).toEqual(numbered(0, 6));
+  });
+
   test("an error is recorded once, and the next good run clears it", async () => {
     const set = await newSet();
     const error = { revision: "r1", message: "the signature is not of an allowed signer" };
@@ -364,6 +529,66 @@ describe("revisions", () => {
     expect((await client.applySets.get(set.name)).lastError).toMatchObject(error);
     expect((await set.apply("r2", { web: "1" })).applySet.lastError).toBeUndefined();
   });
+});
+
+test("a follower serves a new cluster from the commit of a generation that was rolled back to", async () => {
+  const { env } = fleet;
+  const { name } = await newSet();
+  const repository = new TestRepository(join(env.dir, "remote"));
+  const workload = { from: [{ path: "../clusters/${{ cluster.name }}.json" }] };
+  const clusters = [name, `${name}-b`, `${name}-c`];
+  const files = (value: string) =>
+    Object.fromEntries(
+      clusters.map((each) => [`clusters/${each}.json`, configMap("app", `${value} ${each}`)]),
+    );
+  const follow = () =>
+    env.cli(["follow", "--once", `--repo=${repository.url}`, "--path=fleet", `--applyset=${name}`]);
+  async function addCluster(cluster: string): Promise<void> {
+    await client.clusters.apply({ name: cluster, labels: { set: name } });
+    await eventually(async () =>
+      JSON.stringify((await client.workSets.get(name)).status).includes("RenderPending"),
+    );
+  }
+  const valueOn = async (cluster: string) =>
+    ((await eventually(() => client.get({ cluster, name }, { withSpec: true }))).manifests[0] as any).data
+      .value;
+  repository.commit({
+    ...files("good"),
+    "fleet/app.json": {
+      apiVersion: "spokework.dev/v1",
+      kind: "WorkSet",
+      metadata: { name },
+      spec: { clusterSelector: { matchLabels: { set: name } }, template: { workload } },
+    },
+  });
+  await succeed(follow());
+  repository.commit(files("bad"));
+  await succeed(follow());
+  await client.workSets.rollback(name);
+
+  await fleet.join(clusters[1]!);
+  await addCluster(clusters[1]!);
+  expect(await succeed(env.cli(["describe", "workset", name]))).toContain("revert its document");
+  await succeed(follow());
+  expect(await valueOn(clusters[1]!)).toBe(`good ${clusters[1]}`);
+
+  repository.commit({ "fleet/broken.yaml": "kind: [" });
+  await addCluster(clusters[2]!);
+  expect((await follow()).stderr).toContain("broken.yaml");
+  expect(await valueOn(clusters[2]!)).toBe(`good ${clusters[2]}`);
+  expect(await client.workSets.get(name)).toMatchObject({
+    generation: 3,
+    memberOf: { pinned: "RolledBack" },
+  });
+
+  const other = {
+    name,
+    spec: {
+      clusterSelector: {},
+      template: { workload: { manifests: [Buffer.from(JSON.stringify(configMap("other")))] } },
+    },
+  };
+  await expect(client.api.fleet.applyWorkSet({ ...other, variantsOnly: true })).rejects.toThrow("do not fit");
 });
 
 test("a run that is killed at any step neither loses a hold nor undoes a rollback", async () => {
@@ -430,29 +655,60 @@ describe("two runs at once", () => {
   });
 });
 
-test("a backup has the sets, their members and their holds", async () => {
+async function wipeStore(): Promise<void> {
   const { env } = fleet;
-  const set = await newSet();
-  await set.apply("r1", numbered(0, 6));
-  await set.apply("r2", numbered(2, 6));
-  const before = await client.applySets.get(set.name, { withMembers: true });
-  const backup = join(env.dir, "hub.backup");
-  expect(await env.cli(["backup", backup])).toMatchObject({ code: 0 });
+  const { name } = await newSet();
   await env.hold("nats");
   await rm(join(env.dir, "nats"), { recursive: true });
   await env.release("nats");
   await eventually(async () => {
     for (const replica of fleet.clients)
-      await expect(replica.applySets.get(set.name)).rejects.toMatchObject({ code: "NotFound" });
+      await expect(replica.clusters.get(name)).rejects.toMatchObject({ code: "NotFound" });
   });
-  const restore = ["restore", backup, "--keys", env.keysDir, "--nats-url", env.nats.urls[0]!];
-  expect(await env.cli(restore)).toMatchObject({ code: 0 });
-  await eventually(async () =>
-    expect(await client.applySets.get(set.name, { withMembers: true })).toEqual(before),
-  );
+}
 
-  // The restored works are written again, which makes no generation.
-  const result = await set.apply("r3", numbered(2, 6));
-  expect(result.changes.map(({ generation }) => generation)).toEqual([1, 1, 1, 1]);
-  expect(heldOf(result)).toEqual(["Pruned w0", "Pruned w1"]);
+test("after a restore, nothing is applied or pruned on the backup's word alone", async () => {
+  const { env } = fleet;
+  const [set, rewritten] = [await newSet(), await newSet()];
+  await set.apply("r1", numbered(0, 6));
+  await set.apply("r2", numbered(2, 6));
+  await rewritten.apply("r1", { web: "1" });
+  await rewritten.apply("x1", { web: "2" });
+  await client.applySets.approve(rewritten.name, "x1");
+  const before = await client.applySets.get(set.name, { withMembers: true });
+  const backup = join(env.dir, "hub.backup");
+  await succeed(env.cli(["backup", backup]));
+  await wipeStore();
+  await succeed(env.cli(["restore", backup, "--keys", env.keysDir, "--nats-url", env.nats.urls[0]!]));
+  const restored = await eventually(() => client.applySets.get(set.name, { withMembers: true }));
+  expect(restored).toEqual({ ...before, held: undefined, restored: true });
+
+  // A later commit may have brought the documents back, or someone may have rolled back what was approved.
+  await expect(client.applySets.approve(set.name, "r2")).rejects.toThrow("holds nothing");
+  expect((await rewritten.apply("x1", { web: "2" })).outcome).toBe("held");
+  const { changes, applySet } = await set.apply("r3", numbered(2, 6, "2"));
+  expect([changes, applySet.held?.storeLost, await set.stored()]).toEqual([[], true, numbered(0, 6)]);
+
+  await client.applySets.approve(set.name, "r3");
+  expect((await set.apply("r3", numbered(2, 6, "2"))).applySet).toMatchObject({ restored: false });
+  expect(await set.stored()).toEqual(numbered(2, 6, "2"));
+});
+
+test("after a wipe, a run is held if an agent has its works, or if its caller knows of an earlier run", async () => {
+  const set = await newSet();
+  await fleet.join(set.name);
+  await set.apply("r1", { web: "good" });
+  await set.apply("r2", { web: "bad" });
+  await client.rollback(set.ref("web"), { wait: true });
+  await wipeStore();
+  await eventually(async () => (await client.get(set.ref("web"))).unclaimed);
+  expect((await set.apply("r2", { web: "bad" })).applySet.held).toMatchObject({ storeLost: true });
+  expect((await client.get(set.ref("web"))).unclaimed).toBe(true);
+
+  const away = await newSet();
+  expect((await away.apply("r2", { web: "bad" }, { ranBefore: true })).outcome).toBe("held");
+  expect((await away.apply("r3", { web: "fixed" })).outcome).toBe("held");
+  await client.applySets.approve(away.name, "r3");
+  await away.apply("r3", { web: "fixed" }, { ranBefore: true });
+  expect(await away.stored()).toEqual({ web: "fixed" });
 });

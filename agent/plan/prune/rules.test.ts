@@ -16,6 +16,12 @@ test.each([
   ["is gone", { ...map(), live: null }, {}, "forget"],
   ["a sharer is removing", { ...map(), sharers: [{ ...sharer, removing: true }] }, {}, "Progressing"],
   ["a WorkSet is going to take", map(), { successors }, "WaitingForWorkSet"],
+  [
+    "a held document may take",
+    map(),
+    { successors: new Map([[map().key, { name: "next", refused: false, heldBy: "prod" }]]) },
+    "WaitingForApproval",
+  ],
   ["another work shares", { ...map(), sharers: [sharer] }, {}, "release"],
   ["its manifest kept", withEntry({ keepOnPrune: true }), {}, "release"],
   ["is annotated to stay", map({ annotations: { "spokework.dev/prune": "false" } }), {}, "release"],

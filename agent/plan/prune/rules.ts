@@ -37,6 +37,10 @@ function awaitsSuccessor({ item, live, input }: Dropped): Next | undefined {
     const message = `it stays for the work ${successor.name}, which lists it in a generation that the agent has refused`;
     return { is: "waiting", reason: "WaitingForOtherWork", message };
   }
+  if (successor.heldBy) {
+    const message = `it stays while the apply set ${successor.heldBy} holds the document ${successor.name}, which may take it`;
+    return { is: "waiting", reason: "WaitingForApproval", message };
+  }
   const message = `it stays for the WorkSet ${successor.name}, which lists it and has yet to reach this cluster`;
   return { is: "waiting", reason: "WaitingForWorkSet", message };
 }

@@ -99,7 +99,8 @@ export function createGate({ identity, metrics, log, state }: GateDeps): HubGate
     const [request] = decodeUntrusted(method.input, [bytes]) as [Message];
     if ("showSecrets" in request && request.showSecrets)
       requireRole(caller, "editor", "showing Secret values");
-    checkScope(scope, method, request, context);
+    // An apply set reaches every cluster, and so does a write that is part of its run.
+    checkScope("member" in request && request.member ? "all" : scope, method, request, context);
     await validateMessage(method.input, request).catch((error: unknown) => {
       throw hasCode(error, "InvalidArgument") ? new Refusal("invalid_request", error.message) : error;
     });

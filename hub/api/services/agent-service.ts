@@ -3,7 +3,7 @@ import { create } from "@bufbuild/protobuf";
 import { AgentService, type AttachRequest } from "../../../proto/gen/spokework/v1/agent_pb.js";
 import { PreviewSchema } from "../../../proto/gen/spokework/v1/status_pb.js";
 import { SpokeworkError } from "../../../shared/base/errors.js";
-import { awaitsRun } from "../../applysets/awaits-run.js";
+import { awaitsRun, heldSuccessor } from "../../applysets/unfinished-change.js";
 import { registerCluster } from "../../clusters/register.js";
 import type { Candidate } from "../../clusters/session-admission.js";
 import { recall } from "../../delivery/recall.js";
@@ -110,10 +110,19 @@ export function agentService(deps: ServiceDeps): Service {
       const pruningHeld =
         holds.covers(session.cluster) || awaitsRun(applySets, session.cluster, request.work);
       const pending = pendingWrites(fleet, session.cluster, request.relatedWorks);
-      const successors = await successorsOf(fleet, session.cluster, request.work, request.leaving);
+      const held = heldSuccessor(applySets, session.cluster, request.work);
+      const successors = held
+        ? Object.fromEntries(request.leaving.map((_object, index) => [index, held.name]))
+        : await successorsOf(fleet, session.cluster, request.work, request.leaving);
       await session.publisher.drained();
       session.signal.throwIfAborted();
-      return { frames: session.frames(), pruningHeld, successors, ...pending };
+      return {
+        frames: session.frames(),
+        pruningHeld,
+        successors,
+        heldByApplySet: held?.applySet,
+        ...pending,
+      };
     },
 
     getNatsAccess: async () => natsAccess,

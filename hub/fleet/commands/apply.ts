@@ -128,7 +128,22 @@ function contentStep(state: HubState, stored: WorkSetRecord | undefined, apply: 
   };
 }
 
+/** It makes no generation, and changes no content that a cluster could get before. */
+function variantsOnlyStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
+  const { request, revision, comparison } = apply;
+  if (!stored || !comparison.equalsNewest || stored.tombstone || stored.epoch !== state.store.epoch) {
+    const message = `these variants do not fit the generation that workset ${request.name} rolls out`;
+    throw new SpokeworkError("FailedPrecondition", message);
+  }
+  if (comparison.served.length === 0)
+    return { record: stored, outcome: "unchanged", rolledBackGeneration: 0 };
+  const next = withVariantsDigest(stored, entryOf(revision).variantsDigest);
+  const record = { ...next, sequence: nextSequence(stored, Date.now()) };
+  return { record, outcome: "configured", rolledBackGeneration: 0 };
+}
+
 function applyWorkSetStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
+  if (apply.request.variantsOnly) return variantsOnlyStep(state, stored, apply);
   const admission = apply.admit(workSetMember(stored));
   if (admission.skip && stored) return { record: stored, outcome: "unchanged", rolledBackGeneration: 0 };
   const applied = contentStep(state, stored, apply);

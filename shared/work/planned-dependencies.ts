@@ -2,7 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import type { ApplyWorkSetRequest } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { type PlannedDependencies, PlannedDependenciesSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ApplyWorkRequest } from "../../proto/gen/spokework/v1/work_pb.js";
-import { dependenciesIn, refuseCycle } from "../../shared/work/dependencies.js";
+import { dependenciesIn, refuseCycle } from "./dependencies.js";
 
 /** The hub checks one document at a time, so it would store a part of a cycle that lies within one input. */
 export function refuseCyclesWithin(
