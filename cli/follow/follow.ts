@@ -12,11 +12,12 @@ import { type Commands, commandsFor } from "../output/command-lines.js";
 import { withClient } from "../runtime/connect.js";
 import { interruptible, shutdownSignal } from "../runtime/signals.js";
 import { checkOptions } from "./check-options.js";
+import type { Follower } from "./follower.js";
 import { createLoop } from "./loop.js";
 import { createFollowerMetrics } from "./metrics.js";
 import type { FollowOptions } from "./options.js";
 import { watchPendingRenders } from "./pending-renders.js";
-import { type Follower, poll } from "./poll.js";
+import { poll } from "./poll.js";
 import { createReporter, holdMessage } from "./report.js";
 import { startWebhook, type Webhook } from "./webhook.js";
 

@@ -6,7 +6,7 @@ import type { Logger } from "../../shared/process/log.js";
 const retryMs = 30_000;
 
 /** Differs whenever other clusters wait for a render, or can now be rendered for. Empty if none waits. */
-function pendingRendersOf({ generation, status }: WorkSet): string {
+export function pendingRendersOf({ generation, status }: WorkSet): string {
   return [...(status?.failures ?? []), ...(status?.lagging ?? [])]
     .filter(({ reason }) => reason === "RenderPending")
     .map(({ count, clusters, message }) => `${generation} ${count} ${clusters} ${message}`)

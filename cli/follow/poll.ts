@@ -1,22 +1,12 @@
 import { join } from "node:path";
 import type { ApplySetResult } from "../../client/applysets/run.js";
-import type { Client } from "../../client/index.js";
-import { messageOf, SpokeworkError } from "../../shared/base/errors.js";
-import type { Logger } from "../../shared/process/log.js";
+import { hasCode, messageOf, SpokeworkError } from "../../shared/base/errors.js";
 import { documentTitle } from "../../shared/work/document-ref.js";
-import type { Mirror } from "../../source/git/mirror.js";
 import { readAllowedSigners } from "../../source/git/signatures.js";
 import { runApplySet } from "../apply/apply-set.js";
 import { readSigningKey } from "../flags/signing-key.js";
-import type { FollowOptions } from "./options.js";
-
-export interface Follower {
-  client: Client;
-  mirror: Mirror;
-  options: FollowOptions;
-  log: Logger;
-  signal: AbortSignal;
-}
+import { renderFromEarlierCommits } from "./earlier-commits.js";
+import type { Follower } from "./follower.js";
 
 export type PollResult = ApplySetResult & { warnings: string[] };
 
@@ -61,11 +51,20 @@ export async function poll(follower: Follower): Promise<PollResult> {
   const result = await runApplySet(client, flags, {
     history: mirror.historyOf(revision),
     sign: await readSigningKey(options.sign),
+    ranBefore: follower.ranBefore,
     signal,
     explain,
     onWarning: (text) => warnings.push(explain(text)),
     onChange: ({ document, outcome, generation }) =>
       log.info({ revision, document: documentTitle(document), generation }, outcome),
-  }).catch((error: unknown) => Promise.reject(reworded(error, explain)));
+  }).catch(async (error: unknown) => {
+    // The commit's own error is the one to report.
+    if (!hasCode(error, "Unavailable", "DeadlineExceeded"))
+      await renderFromEarlierCommits(follower, flags, revision).catch(() => undefined);
+    throw reworded(error, explain);
+  });
+  follower.ranBefore ||= result.applySet.revision !== "";
+  if (result.documents.some(({ state }) => state === "RolledBack" || state === "Held"))
+    warnings.push(...(await renderFromEarlierCommits(follower, flags, revision)).map(explain));
   return { ...result, warnings };
 }
