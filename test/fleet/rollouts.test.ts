@@ -446,6 +446,30 @@ test("a restored WorkSet writes nothing until it is applied again", async () => 
   expect(digests().filter((digest) => newest.includes(digest))).toEqual([]);
 });
 
+test("undoing a removal after a restore sends no generation of the backup", async () => {
+  const { env } = fleet;
+  const backup = join(env.dir, "before-undo.backup");
+  const input = (value: string) =>
+    workSet("revived", value, { clusterSelector: only("c6"), rollout: { maxConcurrent: 1 } });
+  const head = () => held("c6", "revived")!.head;
+  await client.workSets.apply(input("1"), { wait: true });
+  const stale = head().digest;
+  expect(await env.cli(["backup", backup])).toMatchObject({ code: 0 });
+  await client.workSets.apply(input("2"), { wait: true });
+
+  await wipeStore();
+  const restore = ["restore", backup, "--keys", env.keysDir, "--nats-url", env.nats.urls[0]!];
+  expect(await env.cli(restore)).toMatchObject({ code: 0 });
+  await shows("revived", { phase: "Restored", failures: [{ reason: "HubBehind" }] });
+  await eventually(() => client.clusters.pause("c6", { wait: true }));
+  await client.workSets.delete("revived");
+  await eventually(() => head().tombstone !== undefined);
+  await client.workSets.apply(input("3"));
+  await eventually(() => head().tombstone === undefined);
+  expect(head().digest).not.toBe(stale);
+  await client.clusters.resume("c6", { wait: true });
+});
+
 test("after a wipe, clusters without labels lose nothing, and a WorkSet takes back only its own works", async () => {
   await client.apply({ cluster: "c0", name: "by-hand", manifests: [configMap("mine")] }, { wait: true });
   await wipeStore();

@@ -9,7 +9,7 @@ import {
 import type { WorkRecord } from "../../../proto/gen/spokework/v1/store_pb.js";
 import { extended } from "../../../shared/base/extended.js";
 import { type ClusterEntry, clusterRevisionOf } from "../../index/entries.js";
-import { goneForMs } from "../../index/work-state.js";
+import { goneForMs, reportStateOf } from "../../index/work-state.js";
 import type { StepInput } from "../../works/step-input.js";
 import { applyStep, deleteStep, pauseStep } from "../../works/steps.js";
 import { inputsDigest, isOutdated } from "../generations/cluster-inputs.js";
@@ -41,6 +41,12 @@ function originOf(record: WorkSetRecord, generation: number): number {
 function goesBack(record: WorkSetRecord, held: number, revision: WorkSetRevision): boolean {
   const { generation, rollbackOf } = entryOf(revision);
   return rollbackOf > 0 && originOf(record, generation) < originOf(record, held);
+}
+
+/** After a restore, the cluster may have a newer generation than the work's record. */
+function knowsHeldGeneration({ record, epoch }: Snapshot, cluster: ClusterEntry): boolean {
+  const work = cluster.works.get(record.name);
+  return work?.desired?.specStamp?.epoch === epoch && reportStateOf(work, epoch) !== "HubBehind";
 }
 
 /** The work's record after an action. An apply needs the content that its revision renders to. */
@@ -114,7 +120,8 @@ export function actionStep(
     const { by: author = input.author, orphan, skipHooks, signature } = record.tombstone ?? {};
     return {
       ...(deleteStep({ ...caused, author }, { orphan, skipHooks, signature }) ?? before),
-      placement: written,
+      // The tombstone's new stamp must not vouch for a generation that only a backup says the cluster has.
+      placement: knowsHeldGeneration(snapshot, cluster) ? written : { ...written, generation: 0 },
     };
   }
   // A pause that a user set on this one work stays until a user lifts it.

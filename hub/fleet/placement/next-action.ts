@@ -83,8 +83,10 @@ function revivedRevision(
   if (!desired?.deleting || desired.expired || !observed.selected) return undefined;
   if (record.tombstone || record.epoch !== epoch || !hasNotBegunRemoval(observed)) return undefined;
   const admitted = !record.pause && admits(plan, rolloutOf(record), observed);
-  const held = revisionAt(record, placementOf(snapshot, cluster)?.generation ?? 0);
-  return [admitted ? newest : undefined, held, revisionAt(record, record.stableGeneration), newest].find(
+  const held = placementOf(snapshot, cluster)?.generation;
+  // Where the hub does not know what the cluster has, any generation but the newest could take it back.
+  const earlier = held ? [revisionAt(record, held), revisionAt(record, record.stableGeneration)] : [];
+  return [admitted ? newest : undefined, ...earlier, newest].find(
     (revision) => revision && !obstacleTo(snapshot, cluster, revision, faults),
   );
 }
