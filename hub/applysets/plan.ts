@@ -15,7 +15,7 @@ import type { Fleet } from "../fleet/controller/controller.js";
 import { newestOf } from "../fleet/generations/history.js";
 import { mayAdopt } from "../fleet/status/adoption.js";
 import { labelsOf } from "../index/entries.js";
-import { type Member, stateOf } from "../model/membership.js";
+import { type Member, releasesOf, stateOf } from "../model/membership.js";
 import { checkOwner } from "./admit-write.js";
 import { findMember, membersOf, type NamedMember } from "./members.js";
 import { reasonToHold } from "./prune-rules.js";
@@ -103,15 +103,18 @@ function workSetNamed({ planned }: Planning, name: string): Planned | undefined 
 
 /** Notes whom each document takes releases from, and returns the releases that are renamed. */
 function followReleases(planning: Planning): Map<DocumentName, Set<string>> {
-  const releasesOf = (member: Member | undefined) => member?.membership.fingerprint?.releases ?? [];
   const stored = toStore(planning, "ManifestWork", "WorkSet").map(({ ref, member, document, plan }) => ({
     document: ref,
-    before: member?.deleted ? [] : releasesOf(member),
+    before: member?.deleted ? [] : releasesOf(member?.membership),
     after: document.fingerprint?.releases ?? [],
     plan,
   }));
   const leaving = (members: readonly NamedMember[]): ReleaseChange[] =>
-    members.map((member) => ({ document: member.document, before: releasesOf(member), after: [] }));
+    members.map((member) => ({
+      document: member.document,
+      before: releasesOf(member.membership),
+      after: [],
+    }));
   // A member that was pruned before still has its objects on the clusters that its taker has yet to reach.
   const all = [...leaving(planning.absent), ...stored];
   for (const each of stored)

@@ -1,5 +1,6 @@
 import type { ChartRelease } from "../../proto/gen/spokework/v1/membership_pb.js";
 import type { DocumentName } from "../../shared/work/document-ref.js";
+import { hasRelease } from "../model/membership.js";
 
 /** The Helm releases of one work or WorkSet before and after a run. */
 export interface ReleaseChange {
@@ -8,14 +9,10 @@ export interface ReleaseChange {
   after: readonly ChartRelease[];
 }
 
-function has(releases: readonly ChartRelease[], { name, namespace }: ChartRelease): boolean {
-  return releases.some((each) => each.name === name && each.namespace === namespace);
-}
-
 const added = ({ before, after }: ReleaseChange): ChartRelease[] =>
-  after.filter((each) => !has(before, each));
+  after.filter((each) => !hasRelease(before, each));
 const dropped = ({ before, after }: ReleaseChange): ChartRelease[] =>
-  before.filter((each) => !has(after, each));
+  before.filter((each) => !hasRelease(after, each));
 
 function mayShareCluster({ document: a }: ReleaseChange, { document: b }: ReleaseChange): boolean {
   return !a.cluster || !b.cluster || a.cluster === b.cluster;
@@ -26,7 +23,7 @@ export function predecessorsOf(taker: ReleaseChange, changes: readonly ReleaseCh
   if (taker.after.length === 0) return [];
   return changes
     .filter((other) => other.document.name !== taker.document.name && mayShareCluster(other, taker))
-    .filter((other) => dropped(other).some((release) => has(taker.after, release)))
+    .filter((other) => dropped(other).some((release) => hasRelease(taker.after, release)))
     .map(({ document }) => document);
 }
 
@@ -40,12 +37,14 @@ function renamersOf(
   // A WorkSet that adopts the work of its name counts as the same document.
   const inPlace = near.filter(
     (other) =>
-      other.document.name === owner.document.name && added(other).length > 0 && !has(other.after, release),
+      other.document.name === owner.document.name &&
+      added(other).length > 0 &&
+      !hasRelease(other.after, release),
   );
-  if (inPlace.length > 0 || near.some((other) => has(added(other), release))) return inPlace;
+  if (inPlace.length > 0 || near.some((other) => hasRelease(added(other), release))) return inPlace;
   // A release is named after its document by default, so a renamed or split document renames it by accident.
   const isNewName = (each: ChartRelease): boolean =>
-    each.chart === release.chart && !near.some((other) => has(dropped(other), each));
+    each.chart === release.chart && !near.some((other) => hasRelease(dropped(other), each));
   return near.filter((other) => added(other).some(isNewName));
 }
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { create } from "@bufbuild/protobuf";
 import {
+  type ChartRelease,
   type Fingerprint,
   type MemberOf,
   MemberOfSchema,
@@ -43,6 +44,14 @@ export function withMembership<Stored extends { membership?: Membership }>(
 export function memberOf(member: Member | undefined): MemberOf | undefined {
   if (!member || member.deleted) return undefined;
   return create(MemberOfSchema, { applySet: member.membership.applySet, pinned: member.pinned });
+}
+
+export function releasesOf(membership: Membership | undefined): ChartRelease[] {
+  return membership?.fingerprint?.releases ?? [];
+}
+
+export function hasRelease(releases: readonly ChartRelease[], { name, namespace }: ChartRelease): boolean {
+  return releases.some((each) => each.name === name && each.namespace === namespace);
 }
 
 /** Whether the newest generation has other content than the one that the set stored, which only a rollback does. */

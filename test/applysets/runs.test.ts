@@ -3,9 +3,12 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { pendingRendersOf } from "../../cli/follow/pending-renders.js";
 import { collect } from "../../cli/output/listing.js";
 import { createClient, type History } from "../../client/index.js";
 import { ClusterNotRenderable } from "../../client/render/assign-variants.js";
+import { renderWorkSet } from "../../client/render/render.js";
+import { unrenderedWorkSet } from "../../client/worksets/methods.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
 import { documentTitle } from "../../shared/work/document-ref.js";
 import { keyId } from "../../shared/work/signature.js";
@@ -382,9 +385,10 @@ describe("a release", () => {
       },
       { releases: [{ name: release, namespace: "shop" }] },
     );
-  const passwordOf = async (cluster: string, name: string) =>
-    ((await eventually(() => client.get({ cluster, name }, { withSpec: true }))).manifests.at(-1) as any).data
-      .value;
+  async function passwordOf(cluster: string, name: string): Promise<string> {
+    const { manifests } = await eventually(() => client.get({ cluster, name }, { withSpec: true }));
+    return (manifests.find(({ metadata }: any) => metadata.name === "shop") as any).data.value;
+  }
 
   test("keeps each cluster's password when works of several names become one WorkSet", async () => {
     const { name } = await newSet();
@@ -423,6 +427,23 @@ describe("a release", () => {
       expect(await passwordOf(set.name, "to")).toBe(password);
     },
   );
+
+  test("that has yet to be handed over on a cluster is rendered for it only by a run", async () => {
+    const { name } = await newSet();
+    await client.applySets.apply({ name, works: [{ cluster: name, name: "old", from: chart("shop", "1") }] });
+    const password = await passwordOf(name, "old");
+    const from = chart("shop", "2");
+    const unreadable = { ...from, render: () => Promise.reject(new ClusterNotRenderable("not now")) };
+    const workSet = { name, spec: { clusterSelector: { matchLabels: { set: name } } } };
+    await client.applySets.apply({ name, workSets: [{ ...workSet, from: unreadable }] }, { prune: true });
+
+    const { request } = await renderWorkSet(client.api, await unrenderedWorkSet({ ...workSet, from }), from);
+    await expect(client.api.fleet.applyWorkSet({ ...request, variantsOnly: true })).rejects.toThrow(
+      "has yet to hand the release shop over",
+    );
+    await client.applySets.apply({ name, workSets: [{ ...workSet, from }] }, { prune: true });
+    expect(await passwordOf(name, name)).toBe(password);
+  });
 
   test("that a WorkSet renames as it adopts the work is held", async () => {
     const { name } = await newSet();
@@ -545,9 +566,7 @@ test("a follower serves a new cluster from the commit of a generation that was r
     env.cli(["follow", "--once", `--repo=${repository.url}`, "--path=fleet", `--applyset=${name}`]);
   async function addCluster(cluster: string): Promise<void> {
     await client.clusters.apply({ name: cluster, labels: { set: name } });
-    await eventually(async () =>
-      JSON.stringify((await client.workSets.get(name)).status).includes("RenderPending"),
-    );
+    await eventually(async () => pendingRendersOf(await client.workSets.get(name)).includes(cluster));
   }
   const valueOn = async (cluster: string) =>
     ((await eventually(() => client.get({ cluster, name }, { withSpec: true }))).manifests[0] as any).data

@@ -31,6 +31,7 @@ import {
 } from "../generations/history.js";
 import { workSetMember } from "../generations/member.js";
 import { packSpec, revisionOf } from "../generations/revision-of-spec.js";
+import { refuseMovingRelease } from "../removal/moving-release.js";
 import { itemsOf, lossesToVariants, refuseLosses } from "../removal/object-removal.js";
 import { removableBySelector } from "../removal/work-removal.js";
 import { adoptableWorksOf } from "../status/adoption.js";
@@ -181,6 +182,7 @@ async function tryApply(
 
   // A dry run first, so that a refused apply stores no blob.
   let applied: Applied | undefined = applyWorkSetStep(state, stored, apply);
+  if (stored && request.variantsOnly) refuseMovingRelease(fleet, stored, comparison.served);
   const listsLosses = request.validateOnly && request.member !== undefined;
   if (stored && comparison.served.length > 0 && (listsLosses || !request.allowRemoval)) {
     const renderer = createRenderer(spec, comparison.variants);
