@@ -1,4 +1,4 @@
-import { at, badInput, SpokeworkError } from "../../shared/base/errors.js";
+import { at, badInput, placed, SpokeworkError } from "../../shared/base/errors.js";
 import { isObject, type Json, textAt } from "../../shared/base/json.js";
 import { describeHook, hookOf, neverRuns, withHookOptions } from "../../shared/work/hooks.js";
 import {
@@ -117,7 +117,12 @@ export async function readInputs(
   }
   const inputs = joined(read);
   // The folder may have been a part of the plain manifests' work, which would prune its objects.
-  if (unnamedFolder && !inputs.documents.every(isOwn)) throw notManifests(unnamedFolder);
+  const plain = inputs.documents.find((document) => !isOwn(document));
+  if (unnamedFolder && plain)
+    throw placed(
+      `${plain.place} is no Spokework document, so the folder counts as manifests`,
+      notManifests(unnamedFolder),
+    );
   if (inputs.documents.length === 0) throw noManifests(paths.map(shown).join(", "), inputs);
   return inputs;
 }
