@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { create } from "@bufbuild/protobuf";
 import {
+  type ChartRelease,
   type Fingerprint,
   type MemberOf,
   MemberOfSchema,
@@ -45,6 +46,14 @@ export function memberOf(member: Member | undefined): MemberOf | undefined {
   return create(MemberOfSchema, { applySet: member.membership.applySet, pinned: member.pinned });
 }
 
+export function releasesOf(membership: Membership | undefined): ChartRelease[] {
+  return membership?.fingerprint?.releases ?? [];
+}
+
+export function hasRelease(releases: readonly ChartRelease[], { name, namespace }: ChartRelease): boolean {
+  return releases.some((each) => each.name === name && each.namespace === namespace);
+}
+
 /** Whether the newest generation has other content than the one that the set stored, which only a rollback does. */
 export function isRolledBack(history: readonly Generation[], stored: number): boolean {
   function originOf(generation: number): number {
@@ -73,7 +82,7 @@ export function stateOf(
   const { fingerprint } = member.membership;
   if (!hasSameContent(fingerprint, given)) return "Changed";
   if (member.pinned) return member.pinned;
-  const sameContext = given?.contextDigest && given.contextDigest === fingerprint?.contextDigest;
+  const sameContext = given?.contextDigest === fingerprint?.contextDigest;
   // After a restore, even the same content has something to override.
   return sameContext && member.membership.epoch === epoch ? "Unchanged" : "Outdated";
 }

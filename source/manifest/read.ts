@@ -1,4 +1,4 @@
-import { at, badInput, SpokeworkError } from "../../shared/base/errors.js";
+import { at, badInput, placed, SpokeworkError } from "../../shared/base/errors.js";
 import { isObject, type Json, textAt } from "../../shared/base/json.js";
 import { describeHook, hookOf, neverRuns, withHookOptions } from "../../shared/work/hooks.js";
 import {
@@ -6,6 +6,7 @@ import {
   type Confine,
   type FoundFile,
   filesUnder,
+  isPipe,
   notManifests,
   readFileText,
   readText,
@@ -41,9 +42,14 @@ interface Part extends Inputs, Partial<FoundFile> {
 
 const ownGroup = String.raw`(spokework\.dev|work\.open-cluster-management\.io)/`;
 const ownVersion = new RegExp(`^${ownGroup}`);
-const mentionOfOwnVersion = new RegExp(String.raw`apiVersion["']?\s*:\s*["']?${ownGroup}`);
+/** With a mistyped apiVersion, these must be an error. Left out as some chart's file, they would be pruned. */
+const prunedKinds = ["ManifestWork", "WorkSet"];
+const mentionOfOwn = new RegExp(
+  String.raw`apiVersion["']?\s*:\s*["']?${ownGroup}|kind["']?\s*:\s*["']?(${prunedKinds.join("|")})\b`,
+);
 
-const isOwn = ({ value }: Document): boolean => ownVersion.test(textAt(value, "apiVersion"));
+const isOwn = ({ value }: Document): boolean =>
+  ownVersion.test(textAt(value, "apiVersion")) || prunedKinds.includes(textAt(value, "kind"));
 
 /**
  * Reads what `-f` names: files, folders, and `-` for stdin. A folder of Spokework's own documents may also hold
@@ -77,7 +83,7 @@ export async function readInputs(
         : readText(stdin ?? process.stdin, "stdin", budget));
       const part: Part = { ...file, text, documents: [], skipped: [] };
       // Wherever one of our documents lies, it is read, so that a new Chart.yaml beside it cannot hide it.
-      if (!folder || mentionOfOwnVersion.test(text)) await parse(part);
+      if (!folder || mentionOfOwn.test(text)) await parse(part);
       parts.push(part);
     }
     given.push({ path, folder, parts });
@@ -103,7 +109,7 @@ export async function readInputs(
     const inputs = joined(kept);
     // A render that failed prints nothing. Applying the other paths without it would prune its objects.
     if (inputs.documents.length === 0) {
-      if (path === "-") throw noManifests("stdin", inputs);
+      if (isPipe(path)) throw noManifests(path === "-" ? "stdin" : shown(path), inputs);
       if (folder && !parts.some((part) => isSource(part.path ?? "")))
         throw new EmptyFolderError("InvalidArgument", noManifests(shown(path), inputs).message);
     }
@@ -111,7 +117,12 @@ export async function readInputs(
   }
   const inputs = joined(read);
   // The folder may have been a part of the plain manifests' work, which would prune its objects.
-  if (unnamedFolder && !inputs.documents.every(isOwn)) throw notManifests(unnamedFolder);
+  const plain = inputs.documents.find((document) => !isOwn(document));
+  if (unnamedFolder && plain)
+    throw placed(
+      `${plain.place} is no Spokework document, so the folder counts as manifests`,
+      notManifests(unnamedFolder),
+    );
   if (inputs.documents.length === 0) throw noManifests(paths.map(shown).join(", "), inputs);
   return inputs;
 }

@@ -115,7 +115,8 @@ export function createGate({ identity, keys, metrics, log, state, applySets }: G
     const [request] = decodeUntrusted(method.input, [bytes]) as [Message];
     if ("showSecrets" in request && request.showSecrets)
       requireRole(caller, "editor", "showing Secret values");
-    checkScope(scope, method, request, context);
+    // An apply set reaches every cluster, and so does a write that is part of its run.
+    checkScope("member" in request && request.member ? "all" : scope, method, request, context);
     const isMember = teamOfCaller(caller) !== "";
     if (isMember) requireTeamRule(method, caller);
     await validateMessage(method.input, request).catch((error: unknown) => {

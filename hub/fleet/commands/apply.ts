@@ -35,6 +35,7 @@ import {
 } from "../generations/history.js";
 import { workSetMember } from "../generations/member.js";
 import { packSpec, revisionOf } from "../generations/revision-of-spec.js";
+import { refuseMovingRelease } from "../removal/moving-release.js";
 import { itemsOf, lossesToVariants, refuseLosses } from "../removal/object-removal.js";
 import { removableBySelector } from "../removal/work-removal.js";
 import { adoptableWorksOf } from "../status/adoption.js";
@@ -151,8 +152,23 @@ function contentStep(
   };
 }
 
+/** It makes no generation, and changes no content that a cluster could get before. */
+function variantsOnlyStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
+  const { request, revision, comparison } = apply;
+  if (!stored || !comparison.equalsNewest || stored.tombstone || stored.epoch !== state.store.epoch) {
+    const message = `these variants do not fit the generation that workset ${request.name} rolls out`;
+    throw new SpokeworkError("FailedPrecondition", message);
+  }
+  if (comparison.served.length === 0)
+    return { record: stored, outcome: "unchanged", rolledBackGeneration: 0 };
+  const next = withVariantsDigest(stored, entryOf(revision).variantsDigest);
+  const record = { ...next, sequence: nextSequence(stored, Date.now()) };
+  return { record, outcome: "configured", rolledBackGeneration: 0 };
+}
+
 function applyWorkSetStep(state: HubState, stored: WorkSetRecord | undefined, apply: Apply): Applied {
   const team = apply.admitTeam(stored);
+  if (apply.request.variantsOnly) return variantsOnlyStep(state, stored, apply);
   const admission = apply.admit(workSetMember(stored), team);
   if (admission.skip && stored) return { record: stored, outcome: "unchanged", rolledBackGeneration: 0 };
   const applied = contentStep(state, stored, apply, team);
@@ -190,6 +206,7 @@ async function tryApply(
 
   // A dry run first, so that a refused apply stores no blob.
   let applied: Applied | undefined = applyWorkSetStep(state, stored, apply);
+  if (stored && request.variantsOnly) refuseMovingRelease(fleet, stored, comparison.served);
   const listsLosses = request.validateOnly && request.member !== undefined;
   if (stored && comparison.served.length > 0 && (listsLosses || !request.allowRemoval)) {
     const renderer = createRenderer(spec, comparison.variants);
