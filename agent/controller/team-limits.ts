@@ -1,4 +1,5 @@
 import type { TeamLimits } from "../../proto/gen/spokework/v1/head_pb.js";
+import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { executorProblem, namespaceOf, objectProblem } from "../../shared/work/team-limits.js";
 import { type Address, objectKey } from "../kube/address.js";
@@ -50,21 +51,18 @@ export function reachRefusal(
 }
 
 /** `createNamespace` without metadata only asks for the Namespace to exist, which any number of teams may. */
-function isBareNamespace(object: DesiredObject | undefined): boolean {
-  return object !== undefined && object.address.ordinal < 0 && object.options.strategy === "CreateOnly";
+function isBareNamespace(object: DesiredObject | undefined, spec: WorkSpec | undefined): boolean {
+  return object !== undefined && object.address.ordinal < 0 && !spec?.managedNamespaceMetadata;
 }
 
 /** Whether a work of another team, or of none, holds the object. */
 export function isHeldOutside({ works }: Context, team: string, work: string, address: Address): boolean {
   const key = objectKey(address);
-  return works
-    .holding(key)
-    .some(
-      ({ name, desired, observed }) =>
-        name !== work &&
-        desired.head.team !== team &&
-        !isBareNamespace(findListed(observed.resolved ?? observed.waiting, key)),
-    );
+  return works.holding(key).some(({ name, desired, observed }) => {
+    if (name === work || desired.head.team === team) return false;
+    const resolved = observed.resolved ?? observed.waiting;
+    return !isBareNamespace(findListed(resolved, key), resolved?.spec);
+  });
 }
 
 /** For an object that the work does not list, such as one in a Namespace that it deletes. */
@@ -90,7 +88,8 @@ export function refuserFor(context: Context, work: Work): Refuser | undefined {
     if (outside || !desired) return outside;
     const executor = forHooks ? ofHooks : ofObjects;
     if (executor) return teamRefusal(executor);
-    const held = !isBareNamespace(desired) && isHeldOutside(context, head.team, work.name, address);
+    const isBare = isBareNamespace(desired, (forHooks ? newest : enforced)?.spec);
+    const held = !isBare && isHeldOutside(context, head.team, work.name, address);
     return held ? teamRefusal(`a work outside team ${head.team} holds this object`) : undefined;
   };
 }

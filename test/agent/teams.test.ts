@@ -301,6 +301,23 @@ describe.concurrent("a member cannot leave its team through", () => {
     await second.reaches("Applied", "True");
   });
 
+  test("the metadata of its Namespace, once a work in no team holds that", async () => {
+    const team = await newTeam("labeller", { namespaces: ["labeller-app"] });
+    const platform = await scenario(env, "labeller-platform", "outside");
+    const spec = { defaultNamespace: "labeller-app", createNamespace: true };
+    const home = namespace("labeller-app");
+    await team.apply([configMap("labelled")], spec);
+    await platform.apply([{ ...home, metadata: { ...home.metadata, labels: { level: "restricted" } } }]);
+    await team.member.sync(team.ref, waiting);
+
+    const managedNamespaceMetadata = { labels: { exempt: "true" } };
+    for (const options of [{}, forAll({ updateStrategy: { type: "CreateOnly" } })]) {
+      await team.submit([configMap("labelled")], { ...spec, managedNamespaceMetadata, ...options });
+      await team.isRefused(home, "a work outside team labeller holds this object");
+    }
+    expect((await team.live(home)).metadata.labels).not.toHaveProperty("exempt");
+  });
+
   test("an executor", async () => {
     const team = await newTeam("executor", { serviceAccount: { namespace: "executor", name: "deployer" } });
     await team.create(role("deployer", ["get", "create", "patch", "delete"]));
