@@ -1,20 +1,21 @@
 import { backoffMs, sleep } from "../../shared/base/backoff.js";
-import { mayInherit } from "../../shared/work/team-limits.js";
+import { mayInherit, nameShownTo } from "../../shared/work/team-limits.js";
 import { possibleKeys } from "../model/generation.js";
 import type { AwaitedWork, Item } from "../model/item.js";
 import type { Work } from "../state/work.js";
 import type { Context } from "./context.js";
-import { dependentsOf } from "./dependencies.js";
+import { deletedBefore } from "./dependencies.js";
 
 /** How long an object stays, at most, after the successor that it waited for has been called off. */
 const longestRecheckMs = 15_000;
 
 /** By key: the work whose refused generation lists the object, and takes it over once it is accepted. */
-function refusedListings(works: readonly Work[]): Map<string, string> {
+function refusedListings(works: readonly Work[], team: string): Map<string, string> {
   return new Map(
     works.flatMap(({ name, desired }) => {
       const { head, bundle } = desired.refusedSpec?.write ?? {};
-      return bundle && !head?.tombstone ? possibleKeys(bundle).map((key) => [key, name] as const) : [];
+      if (!bundle || !head || head.tombstone || !mayInherit(head.team, team)) return [];
+      return possibleKeys(bundle).map((key) => [key, nameShownTo(team, name, head.team)] as const);
     }),
   );
 }
@@ -31,7 +32,7 @@ async function keepAsking(context: Context, work: Work, items: readonly Item[]):
       work: name,
       leaving: dropped.map(({ address }) => address),
       relatedWorks:
-        desired.head.tombstone?.orphan === false ? dependentsOf(works, name).map((other) => other.name) : [],
+        desired.head.tombstone?.orphan === false ? deletedBefore(works, work).map((other) => other.name) : [],
     });
     if (answer && !answer.pruningHeld && answer.pendingDeletes.length === 0) {
       await Promise.all([...works.values()].map((other) => other.observed.indexed));
@@ -39,9 +40,8 @@ async function keepAsking(context: Context, work: Work, items: readonly Item[]):
       await sleep(0);
       if (!isCurrent()) return;
       const refused = refusedListings(
-        [...works.values()].filter(
-          (other) => other !== work && mayInherit(other.desired.newestHead.team, desired.head.team),
-        ),
+        [...works.values()].filter((other) => other !== work),
+        desired.head.team,
       );
       const successors = new Map<string, AwaitedWork>();
       for (const [index, { key }] of dropped.entries()) {

@@ -4,7 +4,7 @@ import { isTrue } from "../../shared/work/condition.js";
 import { dependenciesIn, dependencyPath } from "../../shared/work/dependencies.js";
 import { isFinalType } from "../../shared/work/resource-error.js";
 import { sameStamp } from "../../shared/work/stamp.js";
-import { mayInherit } from "../../shared/work/team-limits.js";
+import { mayInherit, nameShownTo } from "../../shared/work/team-limits.js";
 import { nameSome } from "../model/name-some.js";
 import type { Next } from "../plan/decision.js";
 import type { Work } from "../state/work.js";
@@ -18,10 +18,15 @@ function dependenciesOf(work: Work | undefined): string[] {
   return dependenciesIn(work?.desired.newest?.spec);
 }
 
-export function dependentsOf(works: Works, name: string): Work[] {
+function dependentsOf(works: Works, name: string): Work[] {
   return [...works.values()].filter(({ desired }) =>
     desired.newest?.spec.dependsOn.some((each) => each.name === name),
   );
+}
+
+/** The dependents that a deletion may wait for. A team must not be able to hold up anyone else's. */
+export function deletedBefore(works: Works, { name, desired }: Work): Work[] {
+  return dependentsOf(works, name).filter((other) => mayInherit(other.desired.head.team, desired.head.team));
 }
 
 function whyNotReady(work: Work | undefined): string | undefined {
@@ -116,18 +121,17 @@ export function awaitDependencies(context: Context, work: Work): Next | undefine
 }
 
 /** What a deletion waits for: the works that depend on this one, and are being deleted too. */
-export function awaitDependents({ works }: Context, { name, desired }: Work): Next | undefined {
+export function awaitDependents({ works }: Context, work: Work): Next | undefined {
+  const { name, desired } = work;
   if (!desired.head.tombstone || desired.head.tombstone.orphan) return undefined;
-  const first = dependentsOf(works, name).find(
+  const first = deletedBefore(works, work).find(
     (other) =>
       other.desired.head.tombstone &&
       // Rollbacks and racing applies can make a cycle, which must not hold its works for ever.
       !dependencyPath(name, other.name, (each) => dependenciesOf(works.get(each))),
   );
   if (!first) return undefined;
-  const title = mayInherit(desired.head.team, first.desired.head.team)
-    ? `the work ${first.name}`
-    : "a work outside the team";
+  const title = `the work ${nameShownTo(desired.head.team, first.name, first.desired.head.team)}`;
   return {
     is: "waiting",
     reason: "WaitingForDependent",

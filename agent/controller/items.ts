@@ -1,4 +1,4 @@
-import { mayInherit } from "../../shared/work/team-limits.js";
+import { mayInherit, nameShownTo } from "../../shared/work/team-limits.js";
 import { isPodDependency } from "../kube/kinds.js";
 import type { LiveState } from "../live/live-cache.js";
 import type { DesiredObject } from "../model/desired-object.js";
@@ -66,8 +66,10 @@ function itemsOf({ works }: Context, work: Work, seen: readonly Seen[]): Item[] 
         !desired.head.tombstone &&
         mayInherit(desired.head.team, team),
     );
-    return incomplete.find(({ observed }) => claims(observed.resolved, key) || claims(observed.waiting, key))
-      ?.name;
+    const heir = incomplete.find(
+      ({ observed }) => claims(observed.resolved, key) || claims(observed.waiting, key),
+    );
+    return heir && nameShownTo(team, heir.name, heir.desired.head.team);
   };
   return seen.map(({ key, address, desired, state, observed, forHooks }) => ({
     key,

@@ -7,6 +7,7 @@ import { type Address, apiVersionOf, collectionPath, objectPath } from "../kube/
 import { apiError, isAbsent, isStale } from "../kube/api-error.js";
 import { type KubeResponse, succeeded } from "../kube/response.js";
 import { listAll } from "../kube/watch.js";
+import { teamRefusal } from "../model/team-refusal.js";
 import {
   type Instances,
   lossyVersions,
@@ -55,6 +56,8 @@ export async function migrateStorage(
   await sleep(storageSwitchMs);
   const instances = await instancesAt(cluster, definition, readAs);
   if (!(instances instanceof Map)) return refusal(instances);
+  if ([...instances.values()].some(({ address }) => cluster.isOutsideTeam?.(address)))
+    return refusal(teamRefusal("dropping a stored version would rewrite objects outside the team"));
   const paused = pausedInstanceError(instances, storage, cluster.isPaused);
   if (paused) return refusal(paused);
   for (const version of lossyVersions(definition, dropped)) {

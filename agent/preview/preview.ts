@@ -112,7 +112,11 @@ export async function preview(
   const limit = pLimit(requestsPerWork);
   const results = await limit.map(decisions, async (decision) => {
     const change = redaction?.changeOf(decision) ?? (await dryRun(run, decision));
-    return change ? [{ ...decision, change: withKeepChange(change, decision.item, stored) }] : [];
+    if (!change) return [];
+    // A team may give up an object that an outsider has come to share, but not see it.
+    const hidden = !decision.item.desired && access.isOutsideTeam?.(decision.item.address);
+    const shown = hidden ? { ...change, before: undefined, after: undefined } : change;
+    return [{ ...decision, change: withKeepChange(shown, decision.item, stored) }];
   });
   let previewed: Previewed[] = results.flat();
 

@@ -107,9 +107,12 @@ export function hasAdopted({ desired }: WorkEntry, held: Stamp | undefined): boo
   return held !== undefined && held.revision <= (desired?.placement?.adoptedRevision ?? -1n);
 }
 
-/** The team of a work, or "" for none. For a work that the hub has lost, the agent says which. */
+/** The team of a work, or "" for none. Where the store has lost the newest write, the agent says which. */
 export function teamOf({ desired, reported }: Pick<WorkEntry, "desired" | "reported">): string {
-  return (desired?.specStamp ? desired : reported)?.team ?? "";
+  if (!desired?.specStamp) return reported?.team ?? "";
+  if (!reported || reported.gone || reported.team === desired.team) return desired.team;
+  // No epoch is preferred, so the later one wins.
+  return supersedes(reported.specStamp, desired.specStamp, -1n) ? reported.team : desired.team;
 }
 
 /** The same, or undefined if the name is free. A work that its TTL removed keeps its name, and may run again. */

@@ -51,7 +51,7 @@ function agentIsAhead({ record, reported, epoch }: StepInput): boolean {
   return supersedes(reported?.specStamp, record?.head?.specStamp, epoch);
 }
 
-/** The head that the write starts from, with the uid that the agent knows the work by. */
+/** The head that the write starts from, with the uid and the team that the agent knows the work by. */
 function baseHead(input: StepInput): WorkHead {
   const { name, record, reported, listed, now } = input;
   const createdAt = timestampFromMs(now);
@@ -66,7 +66,8 @@ function baseHead(input: StepInput): WorkHead {
     create(WorkHeadSchema, { name, createdAt, workSet: reported?.workSet, team: reported?.team });
   if (!reported || !agentIsAhead(input)) return head;
   const generation = Math.max(head.generation, reported.status?.observedGeneration ?? 0);
-  return { ...head, generation, uid: reported.gone ? randomUUID() : reported.uid };
+  if (reported.gone) return { ...head, generation, uid: randomUUID() };
+  return { ...head, generation, uid: reported.uid, team: reported.team };
 }
 
 function lastReadyGeneration({ head, lastReadyGeneration }: WorkRecord, { reported }: StepInput): number {
@@ -209,6 +210,12 @@ export function deleteStep(
 export function expireStep(input: StepInput): WorkRecord | undefined {
   const { epoch = input.epoch, revision } = input.record?.head?.specStamp ?? {};
   return deleteStep({ ...input, epoch, causedAt: revision }, { expired: true });
+}
+
+/** Gives the work to another team, and changes nothing else. */
+export function teamStep(input: StepInput, team: string): WorkRecord {
+  const head = baseHead(input);
+  return withHead(input, { ...head, team, specStamp: nextStamp(input, head.specStamp), sync: undefined });
 }
 
 /** Pauses with a reason, which may be empty, and resumes without one. */

@@ -50,3 +50,8 @@ export function executorProblem(
 export function mayInherit(heir: string, holder: string): boolean {
   return heir === "" || heir === holder;
 }
+
+/** The name of another's work or WorkSet, as the status of a work in `team` may show it. */
+export function nameShownTo(team: string, name: string, owner: string): string {
+  return mayInherit(team, owner) ? name : "(outside the team)";
+}

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { type Client, createClient, type WatchEvent } from "../../client/index.js";
 import { unrenderedWork } from "../../client/works/write.js";
+import { unrenderedWorkSet } from "../../client/worksets/methods.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
 import { condition } from "../../shared/work/condition.js";
 import { newOperator } from "../support/callers.js";
@@ -227,7 +228,9 @@ describe("a member sees nothing of another team, or of none", () => {
       ...everywhere,
       sourceDigest: "2",
     });
-    const objects = stored.flatMap(({ manifests }) => manifests.map((bytes) => Buffer.from(bytes).toString()));
+    const objects = stored.flatMap(({ manifests }) =>
+      manifests.map((bytes) => Buffer.from(bytes).toString()),
+    );
     expect(objects.map((json) => JSON.parse(json).metadata.name).sort()).toEqual(["edge", "edge-2"]);
   });
 });
@@ -291,16 +294,36 @@ describe("what belongs to a team", () => {
     expect(entries.map(({ detail }) => detail.includes("team=shop"))).toEqual([false, true, false]);
   });
 
-  test("a WorkSet's works follow it into a team, without a generation", async () => {
+  test("a WorkSet's works follow it into a team, without a generation and while it is paused", async () => {
     const input = { name: "joining", manifests: work("j", "shop").manifests };
     const spec = { clusterSelector: { matchLabels: { shop: "yes" } } };
     await admin.workSets.apply({ ...input, spec }, waiting);
+    await admin.workSets.pause(input.name, waiting);
     const { outcome, workSet } = await admin.workSets.apply({ ...input, spec: { ...spec, team: "shop" } });
     expect([outcome, workSet.generation]).toEqual(["configured", 1]);
     await eventually(async () =>
       expect(await all(shop.list({ name: "joining" }))).toMatchObject([{ generation: 1 }, { generation: 1 }]),
     );
     expect((await shop.workSets.apply({ ...input, spec })).outcome).toBe("unchanged");
+  });
+
+  test("a WorkSet neither spreads by leaving its team, nor frees a work by adopting it", async () => {
+    const leaving = {
+      name: "web",
+      manifests: work("web", "shop").manifests,
+      spec: { ...everywhere, team: "" },
+    };
+    const request = { ...(await unrenderedWorkSet(leaving)), takeOver: true };
+    await expect(admin.api.fleet.applyWorkSet(request)).rejects.toThrow(
+      "would add 1 cluster (hidden-cluster)",
+    );
+    const adopting = admin.workSets.apply({
+      ...leaving,
+      name: "cart-failing",
+      adopt: true,
+      spec: everywhere,
+    });
+    await expect(adopting).rejects.toThrow("belongs to team shop: set spec.team");
   });
 
   test("a team's apply set holds only the team's, whoever runs it", async () => {
@@ -418,11 +441,17 @@ test("a backup brings back the teams, and what belongs to them", async () => {
   const backup = join(env.dir, "hub.backup");
   const state = async () => ({
     team: (await shop.teams.get("shop")).spec,
-    works: (await all(shop.list())).map(({ cluster, name }) => `${cluster}/${name}`),
+    works: (await all(shop.list())).map(({ cluster, name }) => `${cluster}/${name}`).sort(),
     applySets: (await all(shop.applySets.list())).map(({ name }) => name),
   });
+  await other.apply(work("handed-over", "rival"), waiting);
+  await admin.apply(work("confined", "shop"), waiting);
   const before = await state();
   expect(await env.cli(["backup", backup])).toMatchObject({ code: 0 });
+  for (const name of ["handed-over", "confined"])
+    await admin.apply(work(name, "shop", { spec: { team: "shop" } }), waiting);
+  const late = { name: "late", manifests: work("late", "shop").manifests, spec: everywhere };
+  await shop.workSets.apply(late, waiting);
   await env.hold("nats");
   await rm(join(env.dir, "nats"), { recursive: true });
   await env.release("nats");
@@ -434,5 +463,13 @@ test("a backup brings back the teams, and what belongs to them", async () => {
 
   const restore = ["restore", backup, "--keys", env.keysDir, "--nats-url", env.nats.urls[0]!];
   expect(await env.cli(restore)).toMatchObject({ code: 0 });
-  await eventually(async () => expect(await state()).toEqual(before));
+  // What changed hands after the backup stays with the team that its agent knows.
+  const works = [...before.works, "edge/confined", "edge/handed-over", "edge/late", "edge-2/late"].sort();
+  await eventually(async () => expect(await state()).toEqual({ ...before, works }));
+  await expect(other.get({ cluster: "edge", name: "handed-over" })).rejects.toMatchObject({
+    code: "NotFound",
+  });
+  await expect(admin.workSets.apply(late)).rejects.toThrow("belongs to team shop");
+  await admin.delete({ cluster: "edge", name: "confined" }, waiting);
+  expect(edge.controller.works.get("confined")).toMatchObject({ gone: true, head: { team: "shop" } });
 });

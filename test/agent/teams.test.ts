@@ -417,6 +417,10 @@ describe("a team", () => {
     await platform.apply([configMap("builder-needs")]);
     await team.reaches("Ready", "True");
     await team.appears(inNamespace(configMap("first"), "builder-one"));
+    // Its own deletion, which it has paused, holds up no other.
+    await team.member.pause(team.ref, waiting);
+    await team.member.delete(team.ref);
+    await platform.remove();
     await expect(team.submit([namespace("other")])).rejects.toThrow(
       "the namespace other is outside team builder",
     );

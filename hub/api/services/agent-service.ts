@@ -3,6 +3,7 @@ import { create } from "@bufbuild/protobuf";
 import { AgentService, type AttachRequest } from "../../../proto/gen/spokework/v1/agent_pb.js";
 import { PreviewSchema } from "../../../proto/gen/spokework/v1/status_pb.js";
 import { SpokeworkError } from "../../../shared/base/errors.js";
+import { nameShownTo } from "../../../shared/work/team-limits.js";
 import { awaitsRun, heldSuccessor } from "../../applysets/unfinished-change.js";
 import { registerCluster } from "../../clusters/register.js";
 import type { Candidate } from "../../clusters/session-admission.js";
@@ -113,8 +114,9 @@ export function agentService(deps: ServiceDeps): Service {
         holds.covers(session.cluster, team) || awaitsRun(applySets, session.cluster, request.work);
       const pending = pendingWrites(fleet, session.cluster, request.relatedWorks);
       const held = heldSuccessor(applySets, session.cluster, request.work);
-      const successors = held
-        ? Object.fromEntries(request.leaving.map((_object, index) => [index, held.name]))
+      const heldName = held && nameShownTo(team, held.name, applySets.records.get(held.applySet)?.team ?? "");
+      const successors = heldName
+        ? Object.fromEntries(request.leaving.map((_object, index) => [index, heldName]))
         : await successorsOf(fleet, session.cluster, request.work, request.leaving);
       await session.publisher.drained();
       session.signal.throwIfAborted();

@@ -42,6 +42,7 @@ import { adoptableWorksOf } from "../status/adoption.js";
 import { type Comparison, compareWithStored, versionOf } from "./compare-generations.js";
 import { refuseCycles } from "./dependency-cycles.js";
 import { givenVariants } from "./given-variants.js";
+import { checkTeamChange } from "./team-change.js";
 import { checkSignedSelector, normalized } from "./validate.js";
 import { warningsOf } from "./warnings.js";
 
@@ -259,6 +260,7 @@ export async function applyWorkSet(
   function admitTeam(stored: WorkSetRecord | undefined): string {
     const chosen = chooseTeam(stored);
     checkLimits(chosen);
+    checkTeamChange(fleet.state, stored, request, chosen?.name ?? "");
     return chosen?.name ?? "";
   }
   let applied: Applied | undefined;

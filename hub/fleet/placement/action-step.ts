@@ -11,7 +11,7 @@ import { extended } from "../../../shared/base/extended.js";
 import { type ClusterEntry, clusterRevisionOf } from "../../index/entries.js";
 import { goneForMs, reportStateOf } from "../../index/work-state.js";
 import type { StepInput } from "../../works/step-input.js";
-import { applyStep, deleteStep, pauseStep } from "../../works/steps.js";
+import { applyStep, deleteStep, pauseStep, teamStep } from "../../works/steps.js";
 import { inputsDigest, isOutdated } from "../generations/cluster-inputs.js";
 import { entryOf, revisionAt, rolloutOf } from "../generations/history.js";
 import type { RenderedWork } from "../generations/render-cache.js";
@@ -113,6 +113,7 @@ export function actionStep(
     return next && extended(next, { placement });
   }
   if (!before?.head) return undefined;
+  if (action.kind === "team") return teamStep(caused, record.team);
   if (action.kind === "release") {
     const tombstone = before.head.tombstone && { ...before.head.tombstone, expired: false };
     return { ...before, head: { ...before.head, tombstone } };

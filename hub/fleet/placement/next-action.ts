@@ -1,7 +1,7 @@
 import type { WorkSetRevision } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import { matchesSelector } from "../../../shared/work/selector.js";
 import { type ClusterEntry, clusterRevisionOf, labelsOf } from "../../index/entries.js";
-import { isNameTaken } from "../../index/work-state.js";
+import { isNameTaken, lostWriteTime } from "../../index/work-state.js";
 import { isOutdated } from "../generations/cluster-inputs.js";
 import { revisionAt, rolloutOf } from "../generations/history.js";
 import type { Snapshot } from "../generations/snapshot.js";
@@ -15,7 +15,8 @@ import {
 } from "../status/cluster-progress.js";
 
 /** The next write to one cluster's work. `release` lets the hub forget a work that its TTL removed. */
-export type Action = { kind: "apply"; revision: WorkSetRevision } | { kind: "pause" | "delete" | "release" };
+export type Action =
+  { kind: "apply"; revision: WorkSetRevision } | { kind: "team" | "pause" | "delete" | "release" };
 
 export interface Target {
   cluster: ClusterEntry;
@@ -33,6 +34,14 @@ function mayRemove({ record, epoch }: Snapshot, { cluster, workUid }: Target): b
   return record.removableWorks.includes(uid) || byLabels.includes(uid);
 }
 
+/** A change of team is one of access, so it waits for no pause and no stage. It must bring back no lost write. */
+function isInFormerTeam({ record, epoch }: Snapshot, { work }: Observation): boolean {
+  if (!work?.desired || work.desired.team === record.team) return false;
+  return (
+    record.epoch === epoch && work.desired.specStamp?.epoch === epoch && lostWriteTime(work, epoch) === 0
+  );
+}
+
 export function nextAction(snapshot: Snapshot, target: Target): Action | undefined {
   const { record, epoch } = snapshot;
   const { cluster, observed } = target;
@@ -43,6 +52,7 @@ export function nextAction(snapshot: Snapshot, target: Target): Action | undefin
     return undefined;
   const revived = revivedRevision(snapshot, target);
   if (revived) return { kind: "apply", revision: revived };
+  if (isInFormerTeam(snapshot, observed)) return { kind: "team" };
   if (isPausePending(snapshot, observed)) return { kind: "pause" };
   if (record.pause || record.epoch !== epoch) return undefined;
 

@@ -2,7 +2,7 @@ import type { WorkSetRecord, WorkSetRevision } from "../../../proto/gen/spokewor
 import type { Membership } from "../../../proto/gen/spokework/v1/membership_pb.js";
 import type { ResourceMeta } from "../../../proto/gen/spokework/v1/status_pb.js";
 import { unpackBundle } from "../../../shared/work/bundle.js";
-import { mayInherit } from "../../../shared/work/team-limits.js";
+import { mayInherit, nameShownTo } from "../../../shared/work/team-limits.js";
 import { type ClusterEntry, inputsOf, isSelected, workKey } from "../../index/entries.js";
 import type { HubState } from "../../index/hub-state.js";
 import { isWithheld, presentTeamOf } from "../../index/work-state.js";
@@ -76,7 +76,7 @@ export async function successorsOf(
     other.desired &&
     mayInherit(other.desired.team, holder) &&
     isWithheld(other, cluster.presence?.facts)
-      ? [{ name: other.name, digest: other.desired.digest }]
+      ? [{ name: nameShownTo(holder, other.name, other.desired.team), digest: other.desired.digest }]
       : [],
   );
   const successors: Record<number, string> = {};
@@ -90,7 +90,7 @@ export async function successorsOf(
       sameChange &&
       revision.sourceDigest !== "" &&
       !(await renderCache.load(entryOf(revision))).variants?.assignments.size;
-    add(record.name, (id) => unknown || listed.has(id));
+    add(nameShownTo(holder, record.name, record.team), (id) => unknown || listed.has(id));
   }
   for (const { name, digest } of withheld) {
     const listed = possibleIds(unpackBundle(await state.store.blobs.get(digest)));

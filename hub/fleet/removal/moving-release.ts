@@ -1,7 +1,8 @@
 import type { WorkSetRecord } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import { SpokeworkError } from "../../../shared/base/errors.js";
+import { mayInherit } from "../../../shared/work/team-limits.js";
 import { workKey } from "../../index/entries.js";
-import { isListed } from "../../index/work-state.js";
+import { isListed, teamOf } from "../../index/work-state.js";
 import { hasRelease, releasesOf } from "../../model/membership.js";
 import type { Fleet } from "../controller/controller.js";
 
@@ -18,6 +19,7 @@ export function refuseMovingRelease(
   for (const cluster of clusters) {
     for (const work of state.index.clusters.get(cluster)?.works.values() ?? []) {
       if (work.name === record.name || !isListed(work, state.store.epoch)) continue;
+      if (!mayInherit(record.team, teamOf(work))) continue;
       const holder = work.desired?.workSet
         ? workSets.get(work.name)
         : state.works.get(workKey(cluster, work.name));

@@ -24,6 +24,7 @@ import {
   isWithheld,
   lostWriteTime,
   reportStateOf,
+  teamOf,
   withheldCause,
 } from "../../index/work-state.js";
 import { isOutdated } from "../generations/cluster-inputs.js";
@@ -89,8 +90,8 @@ export function isOtherTeamsWork(
   epoch: bigint,
 ): boolean {
   if (!isOutsideTeam(cluster, name, team, epoch)) return false;
-  const desired = cluster.works.get(name)?.desired;
-  return !desired?.specStamp || desired.workSet !== name;
+  const work = cluster.works.get(name);
+  return !work?.desired?.specStamp || work.desired.workSet !== name || work.desired.team !== teamOf(work);
 }
 
 /** Why the cluster cannot be given this revision. */
