@@ -6,6 +6,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { guardedSpawn } from "../../cli/local/guarded-spawn.js";
 import { childEnv, cliPath } from "../../cli/local/self.js";
 import { loadConfig } from "../../client/calls/config.js";
+import { loadKeys } from "../../hub/identity/keys.js";
 import { forgetOldSignIns } from "../../hub/login/sign-in-records.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
 import { CredentialRecordSchema, IdentityService } from "../../proto/gen/spokework/v1/identity_pb.js";
@@ -315,6 +316,21 @@ test("revoking a name ends each of its sign-ins and refuses its earlier tokens, 
   for (const token of [used, unused]) await expect(trade(token)).rejects.toThrow("from before credential");
   expect((await trade(await job({ sub: "leaver" }))).claims?.role).toBe("editor");
   await succeed(as("job.yaml", ["get", "clusters"]));
+});
+
+test("during a rotation the old fingerprint still identifies the hub, and a sign-in brings the new CA", async () => {
+  await succeed(env.cli(["rotation", "start", "--keys", env.keysDir]));
+  const token = await job({ sub: "rotated" });
+  const { ca } = await loadKeys(env.keysDir);
+  await eventually(async () => expect((await trade(token)).ca).toBe(ca));
+  expect(ca).not.toBe(env.endpoint.ca);
+  await succeed(as("rotated.yaml", ["login", ...first, "--token-file", "-"], token));
+  expect((await loadConfig(file("rotated.yaml"))).ca).toBe(ca);
+
+  const next = (await succeed(as("rotated.yaml", ["login", "--print-command"]))).trim().split(" ").slice(2);
+  expect(next).not.toEqual(first);
+  await succeed(as("rotated.yaml", ["login", ...next, "--token-file", "-"], token));
+  expect((await as("job.yaml", ["credential", "renew"])).stderr).toContain("sign in again");
 });
 
 test("with the providers down a hub starts, serves issued certificates, and says why nobody can sign in", async () => {
