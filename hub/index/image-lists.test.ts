@@ -27,6 +27,16 @@ test.each<[string, JsonObject, string[]]>([
     { kind: "Pod", metadata: { labels: { image: "a" } }, spec: { nodeSelector: { image: "a" } } },
     [],
   ],
+  [
+    "a hook",
+    { kind: "Pod", metadata: { annotations: { "helm.sh/hook": "pre-install" } }, spec: pod },
+    ["a:1", "b:1"],
+  ],
+  [
+    "a hook that never runs",
+    { kind: "Pod", metadata: { annotations: { "helm.sh/hook": "test" } }, spec: pod },
+    [],
+  ],
   ["a ConfigMap", { kind: "ConfigMap", data: { image: "logo.png" } }, []],
   ["a Secret", secret, []],
   ["a Secret inside another object", { kind: "Bundle", spec: { objects: [secret], image: "a" } }, ["a"]],

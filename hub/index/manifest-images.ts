@@ -1,6 +1,7 @@
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { decodeJson, isObject, type Json, textAt } from "../../shared/base/json.js";
 import { hideSecretValues, mayHoldSecret } from "../../shared/secrets/mask.js";
+import { hookOf, neverRuns } from "../../shared/work/hooks.js";
 
 /** Their fields are data or a schema. */
 const kindsWithoutImages = ["ConfigMap", "CustomResourceDefinition"];
@@ -33,6 +34,7 @@ export function imagesOf(spec: WorkSpec): string[] {
     if (!Buffer.from(manifest.buffer, manifest.byteOffset, manifest.length).includes('"image')) continue;
     const object = decodeJson(manifest);
     if (!isObject(object) || kindsWithoutImages.includes(textAt(object, "kind"))) continue;
+    if (neverRuns(hookOf(object))) continue;
     // A viewer sees what is found here, and a Secret can have a key named image.
     collect(mayHoldSecret(manifest) ? hideSecretValues(object) : object, found);
   }

@@ -1,7 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { type CredentialRecord, CredentialRecordSchema } from "../../proto/gen/spokework/v1/identity_pb.js";
-import { isOver, refuseRevokedToken } from "./sign-in-records.js";
+import { isOver, refuseRevokedToken, refuseTooManySignIns, signInsOf } from "./sign-in-records.js";
 import { tokenWith } from "./token.fixture.js";
 
 const token = tokenWith({});
@@ -24,7 +24,7 @@ test.each([
   ["another subject's revocation", signIn(2000n, { subject: "u2" }), false],
   ["a revocation at another issuer", signIn(2000n, { issuer: "https://other.example.com" }), false],
 ])("whether %s refuses a token", (_case, record, refuses) => {
-  const check = expect(() => refuseRevokedToken([record], token));
+  const check = expect(() => refuseRevokedToken(signInsOf([record], token), token));
   if (refuses) check.toThrow("from before credential a was revoked");
   else check.not.toThrow();
 });
@@ -35,4 +35,11 @@ test.each([
   ["any other credential", create(CredentialRecordSchema, { claims: { id: "a" }, expiresAt: hour }), false],
 ])("whether %s is forgotten", (_case, record, forgotten) => {
   expect(isOver(record, Number(30n * hour))).toBe(forgotten);
+});
+
+test("a subject has at most 1,000 certificates that are neither revoked nor expired", () => {
+  const valid: CredentialRecord[] = Array(999).fill(signIn(0n));
+  expect(() => refuseTooManySignIns([...valid, signIn(0n)], 1)).toThrow("has 1000 valid certificates");
+  expect(() => refuseTooManySignIns([...valid, signIn(1n)], 1)).not.toThrow();
+  expect(() => refuseTooManySignIns([...valid, signIn(0n)], Number(hour))).not.toThrow();
 });

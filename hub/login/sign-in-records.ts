@@ -10,13 +10,34 @@ const intervalMs = 10 * 60_000;
 /** Long enough that every token from before a revocation is too old by itself. */
 const keptMs = maxTokenAgeMs + 3_600_000;
 
+/** Each sign-in is a record, so a job that signs in in a loop would otherwise fill the store. */
+const maxValidSignIns = 1000;
+
+/** The records of the token's subject. */
+export function signInsOf(
+  records: readonly CredentialRecord[],
+  { issuer, subject }: VerifiedToken,
+): CredentialRecord[] {
+  return records.filter(
+    ({ claims }) => claims?.login?.issuer === issuer.url && claims.login.subject === subject,
+  );
+}
+
+export function refuseTooManySignIns(signIns: readonly CredentialRecord[], now: number): void {
+  if (signIns.filter(({ revokedAt, expiresAt }) => !revokedAt && expiresAt > now).length < maxValidSignIns)
+    return;
+  throw new Refusal(
+    "rate_limit",
+    `the token's subject has ${maxValidSignIns} valid certificates: reuse one, or ask an admin to revoke them`,
+  );
+}
+
 /** Revoking a sign-in also refuses its subject's earlier tokens, or a thief would trade the same token again. */
-export function refuseRevokedToken(records: readonly CredentialRecord[], token: VerifiedToken): void {
-  for (const { claims, revokedAt } of records) {
-    const { issuer, subject, tokenIssuedAt } = claims?.login ?? {};
-    if (!revokedAt || issuer !== token.issuer.url || subject !== token.subject) continue;
+export function refuseRevokedToken(signIns: readonly CredentialRecord[], token: VerifiedToken): void {
+  for (const { claims, revokedAt } of signIns) {
+    if (!revokedAt) continue;
     // The issuer's clock may be ahead of the hub's.
-    if (token.issuedAt > Math.max(Number(revokedAt), Number(tokenIssuedAt))) continue;
+    if (token.issuedAt > Math.max(Number(revokedAt), Number(claims?.login?.tokenIssuedAt))) continue;
     throw new Refusal(
       "revoked",
       `the token is from before credential ${claims?.id} was revoked: get a new one from the issuer`,

@@ -13,6 +13,7 @@ import { CredentialRecordSchema, IdentityService } from "../../proto/gen/spokewo
 import { LoginService } from "../../proto/gen/spokework/v1/login_pb.js";
 import { connect } from "../../shared/grpc/connect.js";
 import { generateKey, publicKeyOf } from "../../shared/identity/key-pair.js";
+import { outcomeOf } from "../support/callers.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
 import { eventually } from "../support/eventually.js";
 import { metric } from "../support/hub-replicas.js";
@@ -231,6 +232,22 @@ describe("a CI job", () => {
     await expect(trade(await job({ repository: "other/fleet" }))).rejects.toMatchObject({
       code: "PermissionDenied",
     });
+  });
+
+  test("tokens without a role share one rate limit, which keeps out no job that has one", async () => {
+    const tokens = await Promise.all(
+      [1, 2, 3, 4, 5, 6, 7, 8].map((n) => job({ sub: `branch-${n}`, repository: "other/a" })),
+    );
+    const connection = connect({ address: env.hub.address, ca: env.endpoint.ca });
+    onTestFinished(connection.close);
+    const publicKey = publicKeyOf(generateKey());
+    const attempt = (token: string) => outcomeOf(connection.stub(LoginService).login({ token, publicKey }));
+    // At most 280 calls for each subject, which its own limit would allow.
+    const outcomes = new Set<string>();
+    for (let round = 0; round < 280 && outcomes.size < 2; round++)
+      for (const outcome of await Promise.all(tokens.map(attempt))) outcomes.add(outcome);
+    expect([...outcomes]).toEqual(["PermissionDenied", "ResourceExhausted"]);
+    expect(await attempt(await job())).toBe("OK");
   });
 
   const inSeconds = (seconds: number) => Math.floor(Date.now() / 1000) + seconds;

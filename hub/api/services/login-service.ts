@@ -14,7 +14,7 @@ import { formatSelector } from "../../../shared/work/selector.js";
 import { issueClientCertificate } from "../../identity/authority.js";
 import { recordKey } from "../../identity/credential-record.js";
 import { chooseGrant, grantsOf, teamsIn } from "../../login/grants.js";
-import { refuseRevokedToken } from "../../login/sign-in-records.js";
+import { refuseRevokedToken, refuseTooManySignIns, signInsOf } from "../../login/sign-in-records.js";
 import { nameOf } from "../../login/token-claims.js";
 import type { VerifyToken } from "../../login/verify-token.js";
 import { type Service, service } from "../../model/call-context.js";
@@ -27,13 +27,15 @@ const notSetUp = new SpokeworkError(
   "FailedPrecondition",
   "this hub trusts no issuer: start it with --login-config, or ask an admin for `spokework credential create`",
 );
-const tooMany = new Refusal("rate_limit", "too many sign-ins of this subject: try again shortly");
+const tooMany = new Refusal("rate_limit", "too many attempts to sign in: try again shortly");
 
 export function loginService({ state, identity, keys, options, audit, log }: ServiceDeps): Service {
   const { store } = state;
   const { issuers = [] } = options;
   // For each subject, so that one cannot lock out another. The jobs of one CI run share a subject.
   const signIns = rateLimit(1, 300);
+  // Anyone can get tokens with any number of subjects from a public issuer, so those without a role share a limit.
+  const strangers = rateLimit(10, 50);
   const warnings = rateLimit(1, 50);
   let verifier: Promise<VerifyToken> | undefined;
 
@@ -44,14 +46,17 @@ export function loginService({ state, identity, keys, options, audit, log }: Ser
     verifier ??= import("../../login/verify-token.js").then(({ tokenVerifier }) => tokenVerifier(issuers));
     const token = await (await verifier)(request.token, Date.now());
     const { issuer, subject } = token;
-    if (!signIns(`${issuer.name} ${subject}`)) throw tooMany;
+    const isGranted = grantsOf(token, issuers, state.teams.values()).length > 0;
+    if (!(isGranted ? signIns(`${issuer.name} ${subject}`) : strangers(issuer.name))) throw tooMany;
     // Another replica may have changed a Team or revoked a credential a moment ago.
     await store.catchUp();
-    refuseRevokedToken(identity.credentials.values(), token);
     const grants = grantsOf(token, issuers, state.teams.values());
     const { role, team, clusterSelector } = chooseGrant(token, grants, request);
 
     const now = Date.now();
+    const earlier = signInsOf(identity.credentials.values(), token);
+    refuseRevokedToken(earlier, token);
+    refuseTooManySignIns(earlier, now);
     const lifetime = Math.round(parseDuration(issuer.lifetime));
     const claims = {
       ...newClaims(nameOf(token), role as OperatorRole, now, clusterSelector, team),
