@@ -6,6 +6,7 @@ import { create } from "@bufbuild/protobuf";
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { sweep } from "../../hub/admin/garbage-collection.js";
 import { registerCluster } from "../../hub/clusters/register.js";
+import { openEventLog } from "../../hub/events/event-log.js";
 import { initKeys } from "../../hub/identity/keys.js";
 import { hubNatsEndpoint } from "../../hub/identity/nats-endpoint.js";
 import { type HubState, openHubState } from "../../hub/index/hub-state.js";
@@ -14,6 +15,7 @@ import { openStore, type Store } from "../../hub/store/store.js";
 import { blobStream, recordPrefix, recordStream } from "../../hub/store/streams.js";
 import { applyStep, deleteStep } from "../../hub/works/steps.js";
 import { writeWork } from "../../hub/works/write.js";
+import { EventRecordSchema } from "../../proto/gen/spokework/v1/event_pb.js";
 import { StampSchema } from "../../proto/gen/spokework/v1/head_pb.js";
 import { MembershipSchema } from "../../proto/gen/spokework/v1/membership_pb.js";
 import { StatusRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
@@ -61,6 +63,22 @@ function useNats(nodes: number) {
 
 describe("on one NATS server", () => {
   const { held, open } = useNats(1);
+
+  test("the event log is a ring, in which one replica wins each place, and it drops old events", async () => {
+    const stores = [await open(), await open()] as const;
+    const event = (sequence: number, id = `${sequence}`) =>
+      create(EventRecordSchema, { sequence: BigInt(sequence), id, time: BigInt(sequence) });
+    const ring = stores[0].table("events", EventRecordSchema);
+    for (const sequence of [3, 4, 5002]) await ring.update(`${sequence % 5000}`, () => event(sequence));
+    await stores[1].catchUp();
+    const logs = stores.map(openEventLog);
+    const won = await Promise.all(logs.map((each, index) => each.append(event(5003, `of ${index}`))));
+    expect(won.toSorted()).toEqual([false, true]);
+    for (const each of logs)
+      expect(each.all().map(({ id }) => id)).toEqual(["4", "5002", `of ${won.indexOf(true)}`]);
+    await logs[0]!.trim(Date.now());
+    expect(ring.keys()).toEqual(["3"]);
+  });
 
   async function openState(): Promise<HubState> {
     const state = openHubState(await open());
