@@ -134,3 +134,12 @@ groups:
           severity: warning
         annotations:
           summary: "The branch cannot be applied, or waits for approval. Run spokework describe applyset {{ $labels.applyset }}."
+      - alert: SpokeworkFollowerGone
+        expr: |
+          max by (applyset) (max_over_time(spokework_follower_up_to_date[1d]))
+            unless max by (applyset) (spokework_follower_up_to_date)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The follower of applyset {{ $labels.applyset }} ran in the last day, and no longer does. Nothing applies its branch."

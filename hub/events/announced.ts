@@ -44,7 +44,7 @@ export function keptLabels(labels: Readonly<Record<string, string>>): Record<str
 
 /** What has been announced once the event is recorded. */
 export function withEvent(announced: Announced, event: EventRecord): Announced {
-  const { sequence, type, team, time, state, generation } = event;
+  const { sequence, type, time, state, generation } = event;
   const clusters = new Map(Object.entries(announced.clusters));
   for (const [cluster, revision] of event.parts.flatMap((part) => Object.entries(part.clusters))) {
     if (recoveries.includes(type)) clusters.delete(cluster);
@@ -52,7 +52,7 @@ export function withEvent(announced: Announced, event: EventRecord): Announced {
   }
   const streak = time - announced.time < streakGapMs ? announced.streak + 1 : 1;
   return create(AnnouncedSchema, {
-    ...{ sequence, type, team, time, state, generation, streak },
+    ...{ sequence, type, time, state, generation, streak },
     clusters: Object.fromEntries(clusters),
   });
 }
@@ -70,8 +70,7 @@ export function withoutNews(source: Source, name: string, announced: Announced):
  * flaps, come at most once in the interval.
  */
 export function holdMs(announced: Announced, event: EventRecord, intervalMs: number, now: number): number {
-  const repeats = announced.type === event.type && announced.team === event.team;
-  if (!repeats && announced.streak < flappingStreak) return 0;
+  if (announced.type !== event.type && announced.streak < flappingStreak) return 0;
   // Another replica's clock may have been far ahead.
   return Math.max(0, intervalMs - Math.abs(now - Number(announced.time)));
 }

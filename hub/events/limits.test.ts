@@ -6,8 +6,8 @@ import { surplus } from "./event-log.js";
 
 const minute = 60_000;
 const day = 24 * 60 * minute;
-const event = (type: string, time: number, team = "") =>
-  create(EventRecordSchema, { type, team, time: BigInt(time), parts: [{ clusters: { a: 1n } }] });
+const event = (type: string, time: number) =>
+  create(EventRecordSchema, { type, time: BigInt(time), parts: [{ clusters: { a: 1n } }] });
 const [fails, recovers] = [event("WorkFailed", day), event("WorkRecovered", day)];
 
 test.each([
@@ -15,7 +15,6 @@ test.each([
   ["a recovery", [fails], recovers, 0],
   ["a second failure after a recovery", [fails, recovers], fails, 0],
   ["a failure that spreads", [fails], fails, 50_000],
-  ["another team's failure", [fails], event("WorkFailed", day, "shop"), 0],
   ["a work that flaps", [fails, recovers, fails, recovers], fails, 50_000],
   ["a work that flapped long ago", [...Array(4).fill(event("WorkFailed", 0)), recovers], fails, 0],
   ["one after a clock that was ahead", [event("WorkFailed", 2 * day)], fails, 0],

@@ -61,7 +61,11 @@ export function startRecorder({ applySets, events, delayMs, registry, log }: Rec
 
   function wake(): void {
     // The next regular round meets the same error, and logs it.
-    if (oneAtATime.pendingCount === 0) oneAtATime(round).catch(() => undefined);
+    if (oneAtATime.pendingCount === 0)
+      oneAtATime(
+        round,
+        queues.filter(({ source }) => source.immediate),
+      ).catch(() => undefined);
   }
 
   function openQueue(kind: string, start: (changed: Changed) => Source): Queue {
@@ -71,7 +75,7 @@ export function startRecorder({ applySets, events, delayMs, registry, log }: Rec
       const now = performance.now();
       const changingSince = waiting.get(name)?.changingSince ?? now;
       waiting.set(name, { changingSince, dueAt: Math.min(now + delayMs, changingSince + intervalMs) });
-      if (source?.immediate && source.next(name, announcedOf(`${kind}/${name}`))) wake();
+      if (source?.immediate && source.next(name, announcedOf(`${kind}/${name}`))) queueMicrotask(wake);
     }
     function follow(subject: string, announced: Announced = nothingAnnounced): void {
       if (!subject.startsWith(`${kind}/`)) return;
@@ -147,13 +151,13 @@ export function startRecorder({ applySets, events, delayMs, registry, log }: Rec
     return true;
   }
 
-  async function round(): Promise<void> {
+  async function round(served: readonly Queue[]): Promise<void> {
     // The differences stay, and become events once there is room.
     const { usedBytes, contentLimitBytes } = store.reserve.usage();
     if (usedBytes >= contentLimitBytes) return;
     if (!table.get(baselineKey)) await takeBaseline();
     let steps = 0;
-    for (const queue of queues) {
+    for (const queue of served) {
       const now = performance.now();
       for (const [name, { dueAt }] of queue.waiting) {
         if (steps >= stepsPerRound) return;
@@ -179,6 +183,6 @@ export function startRecorder({ applySets, events, delayMs, registry, log }: Rec
     openQueue("work", (changed) => workSource(state, changed)),
   ];
   wake();
-  every(Math.min(1000, delayMs / 2), store.signal, log, "record an event", () => oneAtATime(round));
+  every(Math.min(1000, delayMs / 2), store.signal, log, "record an event", () => oneAtATime(round, queues));
   every(tidyMs, store.signal, log, "remove old events", tidy);
 }

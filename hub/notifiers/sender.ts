@@ -13,7 +13,7 @@ import { slackMessage, webhookMessage } from "./messages.js";
 import { eventFor, type Notifiers, readReceiver } from "./notifiers.js";
 import { answerTimeoutMs, claimStep, resultStep } from "./progress.js";
 
-const fetch = boundedFetch({ timeoutMs: answerTimeoutMs });
+const fetch = boundedFetch({ timeoutMs: answerTimeoutMs, ignoreBody: true });
 const pollMs = 500;
 const storeRetryMs = 5000;
 const errorCharacters = 300;

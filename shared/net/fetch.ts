@@ -8,6 +8,8 @@ export interface FetchLimits {
   /** PEM certificates to trust instead of the system's roots. */
   ca?: string;
   maxBytes?: number;
+  /** Returns as soon as the headers are there, without a body. */
+  ignoreBody?: boolean;
   /** For the whole exchange, from dialling to the body's last byte. */
   timeoutMs?: number;
 }
@@ -36,7 +38,12 @@ async function readBody(response: IncomingMessage, maxBytes: number): Promise<Bu
  * A `fetch` that follows our proxy variables, which Node's own ignores. It follows no redirect. Every failure is
  * `Unavailable`, and names only the URL's origin, because a path may be a secret.
  */
-export function boundedFetch({ ca, maxBytes = 1024 * 1024, timeoutMs = 10_000 }: FetchLimits = {}): Fetch {
+export function boundedFetch({
+  ca,
+  ignoreBody,
+  maxBytes = 1024 * 1024,
+  timeoutMs = 10_000,
+}: FetchLimits = {}): Fetch {
   async function exchange(url: URL, init: FetchInit, signal: AbortSignal): Promise<Response> {
     // Request encodes the body, and sets its content type. It gets only the origin, as its errors quote the URL.
     const { method = "GET", headers, body } = init;
@@ -55,7 +62,7 @@ export function boundedFetch({ ca, maxBytes = 1024 * 1024, timeoutMs = 10_000 }:
     });
     sending.on("error", () => undefined).end(bytes);
     const [response] = (await once(sending, "response", { signal })) as [IncomingMessage];
-    const answer = await readBody(response, maxBytes);
+    const answer = ignoreBody ? Buffer.alloc(0) : await readBody(response, maxBytes);
     return new Response(answer.length > 0 ? answer : null, {
       status: response.statusCode,
       headers: Object.entries(response.headers).map(([name, value]) => [name, String(value)]),

@@ -264,6 +264,25 @@ describe.concurrent("in normal running", () => {
     expect([await listed({}, member), watched]).toEqual([own, own]);
     await drained("shop");
     expect(idsOf(accepted(receiver))).toEqual(idsOf(own));
+
+    // The name passes to the other team, whose healthy work is no recovery of the first one's.
+    await client.delete({ cluster: "c1", name: "api" }, { wait: true });
+    conflicts.delete("api");
+    const manifests = [{ ...configMap("api"), metadata: { name: "api", namespace: "bank" } }];
+    await client.apply({ cluster: "c1", name: "api", manifests, spec: { team: "bank" } }, { wait: true });
+    report("api");
+    const [, , recovery] = await hasEvents("api", ["WorkFailed", "WorkFailed", "WorkRecovered"]);
+    expect(recovery).toMatchObject({ team: "bank", clusters: ["c2"] });
+  });
+
+  test("a receiver that answers 200 has the event, however long its body goes on", async () => {
+    const receiver = await newReceiver();
+    receiver.answer = (response) => response.writeHead(200).write(Buffer.alloc(2 ** 21));
+    await notify("endless", "endless", receiver.origin);
+    await applySet("endless", {}, "1", true);
+    await hasEvents("endless", ["RolloutCompleted"]);
+    await drained("endless");
+    expect(receiver.requests).toHaveLength(1);
   });
 
   test("a cluster goes out of touch, and comes back", async () => {

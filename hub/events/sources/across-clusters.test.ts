@@ -35,13 +35,6 @@ test.each<[string, Record<string, Observation>, Record<string, bigint>, string[]
   ["no evidence", { a: { is: "unknown" } }, { a: 1n }, [], ["a"]],
   ["a deleted work", { a: { is: "gone" } }, { a: 1n }, [], []],
   ["a cluster named like a method", { constructor: failed }, {}, ["WorkFailed constructor"], ["constructor"]],
-  [
-    "two teams",
-    { a: { ...failed, team: "x" }, b: { ...failed, team: "y" } },
-    {},
-    ["WorkFailed a", "WorkFailed b"],
-    ["a", "b"],
-  ],
 ])("%s", (_name, observed, before, expected, open) => {
   const { events, announced } = eventsOf(observed, before);
   expect(events.map((event) => `${event.type} ${clustersOf(event)}`)).toEqual(expected);

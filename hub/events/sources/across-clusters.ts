@@ -11,7 +11,6 @@ export interface Observation {
   message?: string;
   /** In milliseconds. */
   since?: number;
-  team?: string;
   labels?: Readonly<Record<string, string>>;
 }
 
@@ -71,11 +70,8 @@ export function nextAcrossClusters(
   // A second event of the same type has to wait, and must not hold up one of the other type.
   const recovers = recovered.length > 0 && (failed.length === 0 || announced.type === types.failed);
   const news = recovers ? recovered : failed;
-  if (!news[0]) return undefined;
-  // Two teams may each have a work of this name.
-  const { team } = news[0][1];
-  const parts = partsOf(news.filter(([, each]) => each.team === team));
-  return eventStep({ type: recovers ? types.healthy : types.failed, name, team, parts });
+  if (news.length === 0) return undefined;
+  return eventStep({ type: recovers ? types.healthy : types.failed, name, parts: partsOf(news) });
 }
 
 export interface AcrossClusters extends Source {

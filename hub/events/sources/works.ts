@@ -3,7 +3,7 @@ import type { HubState } from "../../index/hub-state.js";
 import { statusSummaryOf } from "../../index/status-summary.js";
 import { hasFailed, problemSince, teamOf } from "../../index/work-state.js";
 import type { Changed, Source } from "../announced.js";
-import { type Observation, trackAcrossClusters } from "./across-clusters.js";
+import { type AcrossClusters, type Observation, trackAcrossClusters } from "./across-clusters.js";
 
 const reasonCharacters = 100;
 
@@ -18,8 +18,8 @@ export function observeWork(
   const category = work && statusSummaryOf(work, epoch)?.category;
   if (!work || !category) return { is: "gone" };
   const { desired, reported } = work;
-  const owner = { team: teamOf(work), labels: desired?.labels };
-  if (category === "ready") return { is: "healthy", since: Date.now(), ...owner };
+  const labels = desired?.labels;
+  if (category === "ready") return { is: "healthy", since: Date.now(), labels };
   if (category !== "failed") return { is: "unknown" };
   const reason = reported?.problem?.reason ?? reported?.errorTypes[0];
   return {
@@ -28,22 +28,46 @@ export function observeWork(
     reason: reason?.slice(0, reasonCharacters).toWellFormed(),
     message: reported?.problem?.message,
     since: problemSince(work),
-    ...owner,
+    labels,
   };
 }
 
-/** The subject is a work's name, on all clusters together. */
+const types = { failed: "WorkFailed", healthy: "WorkRecovered" };
+
+/** A subject is `<team>/<name>`: one team's works of that name, on all clusters together. */
 export function workSource({ store, index }: HubState, changed: Changed): Source {
-  const source = trackAcrossClusters(
-    { failed: "WorkFailed", healthy: "WorkRecovered" },
-    (name, cluster, unannounced) => observeWork(index.work(cluster, name), store.epoch, unannounced),
-    changed,
-  );
-  // This runs for every status. For a healthy work it reads a few fields, and looks one name up.
+  /** Of the teams that have had a failure. */
+  const trackers = new Map<string, AcrossClusters>();
+
+  function trackerOf(team: string): AcrossClusters {
+    function observe(name: string, cluster: string, unannounced?: Observation): Observation {
+      const work = index.work(cluster, name);
+      return observeWork(work && teamOf(work) === team ? work : undefined, store.epoch, unannounced);
+    }
+    const tracker =
+      trackers.get(team) ?? trackAcrossClusters(types, observe, (name) => changed(`${team}/${name}`));
+    trackers.set(team, tracker);
+    return tracker;
+  }
+
+  // This runs for every status. For a healthy work it reads a few fields, and looks its name up in each tracker.
   index.followWorks((work) => {
     const { name, cluster, reported } = work;
-    if (reported?.errorTypes.length || hasFailed(work) || source.isTracked(name, cluster.name))
-      source.note(name, cluster.name);
+    // Not only in its own team's, since the work may have changed hands.
+    for (const tracker of trackers.values())
+      if (tracker.isTracked(name, cluster.name)) tracker.note(name, cluster.name);
+    if (reported?.errorTypes.length || hasFailed(work)) trackerOf(teamOf(work)).note(name, cluster.name);
   });
-  return source;
+
+  return {
+    next(subject, announced) {
+      const [team = "", name = ""] = subject.split("/");
+      const step = trackerOf(team).next(name, announced);
+      return step && "event" in step ? { event: { ...step.event, team } } : step;
+    },
+    onAnnounced(subject, announced) {
+      const [team = "", name = ""] = subject.split("/");
+      trackerOf(team).onAnnounced?.(name, announced);
+    },
+  };
 }
