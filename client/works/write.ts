@@ -7,6 +7,7 @@ import {
   ApplyWorkRequestSchema,
   type Work,
 } from "../../proto/gen/spokework/v1/work_pb.js";
+import { hasCode } from "../../shared/base/errors.js";
 import type { CallOptions } from "../../shared/grpc/connect.js";
 import { specDigest } from "../../shared/work/bundle.js";
 import { type Intent, signIntent } from "../../shared/work/signature.js";
@@ -143,16 +144,34 @@ export interface DeleteOptions extends SignedOptions {
   skipHooks?: boolean;
 }
 
+/** For a work that was gone before the wait began. Undefined if the hub cannot say any more. */
+async function lastStatusOf(
+  api: Api,
+  { cluster, name }: WorkRef,
+  resumeToken: string,
+  { signal }: WaitOptions,
+): Promise<Work | undefined> {
+  const request = { filter: { cluster, name }, summary: true, resumeToken };
+  try {
+    for await (const { work, removed } of api.works.watchWorks(request, { signal }))
+      return removed ? work : undefined;
+  } catch (error) {
+    if (!hasCode(error, "OutOfRange", "Unavailable")) throw error;
+  }
+  return undefined;
+}
+
 export async function deleteWork(api: Api, ref: WorkRef, options: DeleteOptions = {}): Promise<DeleteResult> {
   const { cluster, name } = ref;
   const { orphan = false, skipHooks = false, signal } = options;
   const signature = signed(options.sign, ref, () => ({ action: "delete", orphan, skipHooks }));
-  const { work } = await checkingCluster(
+  const { work, resumeToken } = await checkingCluster(
     api,
     cluster,
     api.works.deleteWork({ cluster, name, orphan, skipHooks, signature }, { signal }),
   );
-  const { removed } = options.wait ? await waitForResult(api, deletedGoal(work as Work), options) : {};
+  const result = options.wait ? await waitForResult(api, deletedGoal(work as Work), options) : undefined;
+  const removed = result && (result.removed ?? (await lastStatusOf(api, ref, resumeToken, options)));
   // Without the final status, the status from before the delete predicts which objects stay.
   const reported = removed?.status?.conditions.filter(({ type }) => type.startsWith("LeftBehind")) ?? [];
   const expected = work?.status?.conditions.filter(({ reason }) => reason === "UidChanged" && !orphan) ?? [];

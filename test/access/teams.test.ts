@@ -261,6 +261,17 @@ describe("what belongs to a team", () => {
     });
   });
 
+  test("a delete's token gives the last state of a work that is already gone", async () => {
+    const ref = { cluster: "edge", name: "brief" };
+    await shop.apply(work(ref.name, "shop"), waiting);
+    const { resumeToken } = await shop.api.works.deleteWork(ref);
+    await shop.waitUntilDeleted(ref);
+    const events = [];
+    for await (const event of shop.api.works.watchWorks({ filter: ref, resumeToken }))
+      if (events.push(event) && event.synced) break;
+    expect(events).toMatchObject([{ removed: true, work: { ...ref, team: "shop" } }, { synced: true }]);
+  });
+
   test("of two teams that create one name at once on two replicas, one gets it", async () => {
     for (let round = 0; round < 10; round++) {
       const name = `race-${round}`;

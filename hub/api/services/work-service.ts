@@ -29,6 +29,7 @@ import { checkedVariants, packVariants } from "../../works/stored-variants.js";
 import { noSuchWork, requireWork, workView } from "../../works/view.js";
 import { writeWork } from "../../works/write.js";
 import { listWorks } from "../lists/list-works.js";
+import { resumeToken } from "../lists/page-tokens.js";
 import { watchWorks } from "../lists/watch-works.js";
 import type { ServiceDeps } from "./deps.js";
 
@@ -162,8 +163,9 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
     listWorks: (request, context) => listWorks(state, request, context),
     watchWorks: (request, context) => watchWorks(state, request, context),
 
-    deleteWork: (request, context) =>
-      change(request, context, (input) => {
+    async deleteWork(request, context) {
+      const before = resumeToken(store, store.position());
+      const { work } = await change(request, context, (input) => {
         // The hub cannot sign, so a user may add the signature to a deletion that a WorkSet has begun.
         const countersigned = request.signature && input.record?.head?.tombstone;
         const { tombstone } = input.record?.head ?? {};
@@ -173,7 +175,9 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
         const expired = countersigned?.expired;
         const { orphan, skipHooks, signature } = request;
         return deleteStep(input, { orphan, skipHooks, signature, expired });
-      }),
+      });
+      return { work, resumeToken: before };
+    },
 
     pauseWork: (request, context) => change(request, context, (input) => pauseStep(input, request.reason)),
     resumeWork: (request, context) => change(request, context, (input) => pauseStep(input, undefined)),
