@@ -42,6 +42,8 @@ export async function startNats(site: Site, keysDir: string, nodes = 1): Promise
       server_name: name,
       listen,
       http,
+      // Not as flags: a reload, which a rotation needs, would then turn JetStream off.
+      jetstream: { store_dir: resolve(site.dir, name) },
       ...sharedSettings(keysDir),
       ...(nodes > 1 && { cluster }),
     };
@@ -50,7 +52,7 @@ export async function startNats(site: Site, keysDir: string, nodes = 1): Promise
     await site.start({
       name,
       command,
-      args: ["--config", config, "--jetstream", "--store_dir", join(site.dir, name)],
+      args: ["--config", config],
       isReady: () => answersOk(`http://${http}/healthz`),
     });
     return `tls://${listen}`;

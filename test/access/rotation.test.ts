@@ -19,6 +19,7 @@ import { renewedEndpoint } from "../../cli/admin/renew.js";
 import { type HubSetup, initHub, type LocalHub, startHub } from "../../cli/local/hub.js";
 import { type LocalNats, startNats } from "../../cli/local/nats.js";
 import type { Site } from "../../cli/local/site.js";
+import { fingerprintOf, trustedHub } from "../../cli/login/hub-trust.js";
 import { loadConfig } from "../../client/calls/config.js";
 import { type Client, createClient } from "../../client/index.js";
 import { restore } from "../../hub/admin/backup.js";
@@ -235,6 +236,13 @@ test("a connected agent moves to the new CA by itself, with the same key", async
   expect(claimsOf({ address: "", ca, cert: certificate })).toMatchObject({ rotation: 1, keySerial: 0 });
   await apply("online", "after-the-switch");
   await eventually(() => online.works.has("after-the-switch"));
+});
+
+test("login finds both CAs by their fingerprints", async () => {
+  for (const { ca } of [oldKeys, await loadKeys(place.keysDir)]) {
+    const caFingerprint = fingerprintOf(new X509Certificate(ca));
+    expect((await trustedHub(hubs[0]!.address, { caFingerprint }, undefined)).ca).toBe(ca);
+  }
 });
 
 test("finishing waits for NATS, and unless it is forced for operators, but not for offline clusters", async () => {

@@ -96,7 +96,8 @@ const agentEnv = (grpcLink: Link, plane: ControlPlane, kubePort: number): NodeJS
 
 async function limitStore(site: Site, name: string): Promise<void> {
   const file = join(site.dir, "run", `${name}.conf`);
-  const settings = { ...JSON.parse(readFileSync(file, "utf8")), jetstream: { max_file_store: storeBytes } };
+  const settings = JSON.parse(readFileSync(file, "utf8"));
+  settings.jetstream.max_file_store = storeBytes;
   await site.server(name).hold("SIGKILL");
   writeFileSync(file, JSON.stringify(settings, null, 2));
   site.server(name).release();

@@ -42,10 +42,9 @@ describe.each([1, 3])("on %i NATS servers with 12 MiB each", (nodes) => {
     await Promise.all(servers.map((name) => env.hold(name)));
     for (const name of env.nats.names) {
       const file = join(env.dir, "run", `${name}.conf`);
-      writeFileSync(
-        file,
-        JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), jetstream: { max_file_store } }, null, 2),
-      );
+      const settings = JSON.parse(readFileSync(file, "utf8"));
+      settings.jetstream.max_file_store = max_file_store;
+      writeFileSync(file, JSON.stringify(settings, null, 2));
     }
     await Promise.all(servers.map((name) => env.release(name).then(() => env.ready(name))));
     for (const replica of [0, 1] as const)
