@@ -28,6 +28,20 @@ export function stageOf(store: Store, rotation: number): RotationStage {
   return record?.rotation === rotation ? record.stage : RotationStage.UNSPECIFIED;
 }
 
+async function allHaveKeysOf(store: Store, { rotation, rotating }: HubReplica): Promise<boolean> {
+  const replicas = await listReplicas(store);
+  return replicas.length > 0 && replicas.every((each) => each.rotation === rotation && each.rotating === rotating);
+}
+
+/**
+ * Switches the store to this replica's newer keys once all replicas have them, which closes the store.
+ * Waiting for the others only keeps them serving: the switch is safe whichever replicas run.
+ */
+export async function switchIfReady(store: Store, own: HubReplica): Promise<void> {
+  if (store.rotation < own.rotation && (await allHaveKeysOf(store, own)))
+    await store.records.swap(switchTable, String(own.rotation), undefined);
+}
+
 /**
  * Takes the store through the rotation that this replica's keys belong to. Every replica runs this, and each
  * step can be repeated after a crash.
@@ -53,11 +67,6 @@ export function advanceRotation(store: Store, own: HubReplica, audit: Audit, log
     );
   }
 
-  async function allHaveOurKeys(): Promise<boolean> {
-    const replicas = await listReplicas(store);
-    return replicas.length > 0 && replicas.every((each) => hasSameKeys(each, own));
-  }
-
   async function reseal(): Promise<void> {
     await reach(RotationStage.SWITCHED);
     if (performance.now() - resealedAt < lookAgainMs) return;
@@ -72,15 +81,9 @@ export function advanceRotation(store: Store, own: HubReplica, audit: Audit, log
   }
 
   every(intervalMs, store.signal, log, "rotate the keys", async () => {
-    if (store.rotation < rotation) {
-      // Waiting for the others only keeps them serving. The switch is safe whichever replicas run.
-      if (await allHaveOurKeys()) await store.records.swap(switchTable, String(rotation), undefined);
-    } else if (rotating) await reseal();
-    else if (stage() === RotationStage.RESEALED && (await allHaveOurKeys()))
+    if (store.rotation < rotation) await switchIfReady(store, own);
+    else if (rotating) await reseal();
+    else if (stage() === RotationStage.RESEALED && (await allHaveKeysOf(store, own)))
       await reach(RotationStage.FINISHED);
   });
-}
-
-function hasSameKeys(one: HubReplica, other: HubReplica): boolean {
-  return one.rotation === other.rotation && one.rotating === other.rotating;
 }

@@ -4,7 +4,7 @@ import type { Logger } from "../../shared/process/log.js";
 import { startReclaiming } from "../admin/full-store.js";
 import { startGarbageCollection } from "../admin/garbage-collection.js";
 import { thisReplica } from "../admin/hub-replicas.js";
-import { advanceRotation } from "../admin/key-rotation.js";
+import { advanceRotation, switchIfReady } from "../admin/key-rotation.js";
 import { deleteExpiredWorks } from "../admin/ttl.js";
 import type { Metrics } from "../api/server/metrics.js";
 import { type HubServer, startServer } from "../api/server/server.js";
@@ -62,6 +62,9 @@ export async function serveStore(
   store: Store,
   { options, keys: newestKeys, memory, metrics, log, ready }: HubDeps,
 ): Promise<HubServer> {
+  const replica = thisReplica(newestKeys, options);
+  // Now, or this replica would start only to stop a moment later. A failure is met again by `advanceRotation`.
+  await switchIfReady(store, replica).catch(() => store.signal.throwIfAborted());
   const keys = keyringAt(newestKeys, store.rotation);
   const { outOfTouchAfter } = options;
   const { registry } = metrics;
@@ -101,7 +104,7 @@ export async function serveStore(
   await keyStoredRefusals(state).catch((error: unknown) =>
     log.warn({ cause: messageOf(error) }, "cannot rewrite a status"),
   );
-  advanceRotation(store, thisReplica(newestKeys, options), audit, log);
+  advanceRotation(store, replica, audit, log);
   addStateMetrics(registry, fleet, sessions);
   const applySets = openApplySets(fleet, audit);
   startRecorder({ applySets, events, delayMs: options.eventDelay, registry, log });

@@ -1,7 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { timestampNow } from "@bufbuild/protobuf/wkt";
 import { LRUCache } from "lru-cache";
-import pLimit from "p-limit";
 import { CollectionRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
 import { sleep } from "../../shared/base/backoff.js";
 import { hasCode, ignoring } from "../../shared/base/errors.js";
@@ -9,7 +8,7 @@ import { idleExpiry } from "../model/idle-expiry.js";
 import { type BlobKey, blobKey, rotationOfPart } from "./blob-keys.js";
 import { readParts, removeParts, type SealedPart, sealParts } from "./blob-parts.js";
 import { refusals, refusedWith, storeFailure, throwStoreFailure } from "./failure.js";
-import { fromRandomStart } from "./random-start.js";
+import { workThrough } from "./work-through.js";
 import type { Records } from "./records.js";
 import type { Reserve } from "./reserve.js";
 import { blobPrefix, blobStream, type StoreContext } from "./streams.js";
@@ -185,7 +184,7 @@ export function openBlobs(context: StoreContext, records: Records, reserve: Rese
 
   async function reseal(from: BlobKey): Promise<void> {
     const { subjects, sequence } = await listOldCopies();
-    await pLimit(resealedAtOnce).map(fromRandomStart([...subjects]), async ([digest, oldSubjects]) => {
+    await workThrough([...subjects], resealedAtOnce, async ([digest, oldSubjects]) => {
       ended.signal.throwIfAborted();
       const bytes = await readCopy(from, digest).catch(ignoring("DataLoss"));
       if (bytes) await publish(digest, bytes);

@@ -1,9 +1,8 @@
-import pLimit from "p-limit";
 import { backoffMs, sleep } from "../../shared/base/backoff.js";
 import { messageOf, SpokeworkError } from "../../shared/base/errors.js";
 import { isLostSwap, refusals, refusedWith, storeFailure } from "./failure.js";
 import { type FeedMessage, followRecords, longestAbsenceMs } from "./feed.js";
-import { fromRandomStart } from "./random-start.js";
+import { workThrough } from "./work-through.js";
 import { recordCodec } from "./record-codec.js";
 import { switchTable } from "./secret-switch.js";
 import {
@@ -279,7 +278,7 @@ export function openRecords(context: StoreContext): Records {
 
   // By compare-and-swap like any write, so a record that has changed meanwhile is left as it is.
   async function reseal(): Promise<void> {
-    await pLimit(resealedAtOnce).map(fromRandomStart(keysUnderPreviousSecret()), async ([table, key]) => {
+    await workThrough(keysUnderPreviousSecret(), resealedAtOnce, async ([table, key]) => {
       const row = rows(table).present.get(key);
       if (row?.underPreviousSecret)
         await publishOver(table, key, subjectOf(table, key), codec.encode(table, key, row.bytes));
