@@ -30,7 +30,9 @@ export function stageOf(store: Store, rotation: number): RotationStage {
 
 async function allHaveKeysOf(store: Store, { rotation, rotating }: HubReplica): Promise<boolean> {
   const replicas = await listReplicas(store);
-  return replicas.length > 0 && replicas.every((each) => each.rotation === rotation && each.rotating === rotating);
+  return (
+    replicas.length > 0 && replicas.every((each) => each.rotation === rotation && each.rotating === rotating)
+  );
 }
 
 /**

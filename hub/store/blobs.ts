@@ -8,11 +8,11 @@ import { idleExpiry } from "../model/idle-expiry.js";
 import { type BlobKey, blobKey, rotationOfPart } from "./blob-keys.js";
 import { readParts, removeParts, type SealedPart, sealParts } from "./blob-parts.js";
 import { refusals, refusedWith, storeFailure, throwStoreFailure } from "./failure.js";
-import { workThrough } from "./work-through.js";
 import type { Records } from "./records.js";
 import type { Reserve } from "./reserve.js";
 import { blobPrefix, blobStream, type StoreContext } from "./streams.js";
 import { openTable } from "./table.js";
+import { workThrough } from "./work-through.js";
 
 /**
  * Encrypted content, addressed by its digest in hex. It is stored once, and removed when no record refers to

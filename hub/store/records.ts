@@ -2,7 +2,6 @@ import { backoffMs, sleep } from "../../shared/base/backoff.js";
 import { messageOf, SpokeworkError } from "../../shared/base/errors.js";
 import { isLostSwap, refusals, refusedWith, storeFailure } from "./failure.js";
 import { type FeedMessage, followRecords, longestAbsenceMs } from "./feed.js";
-import { workThrough } from "./work-through.js";
 import { recordCodec } from "./record-codec.js";
 import { switchTable } from "./secret-switch.js";
 import {
@@ -13,6 +12,7 @@ import {
   storeMetadataOf,
   subjectToken,
 } from "./streams.js";
+import { workThrough } from "./work-through.js";
 
 export interface Row {
   /** The sequence of the write in the record stream. */
