@@ -33,6 +33,13 @@ function foremostReplica({ replica, replicas }: GetRotationResponse): HubReplica
 function replicasStep(replicas: readonly HubReplica[], foremost: HubReplica): Step {
   const what = "replicas";
   const behind = replicas.filter((each) => progressOf(each) < progressOf(foremost));
+  const others = replicas.filter(
+    (each) => each.rotation === foremost.rotation && each.secretFingerprint !== foremost.secretFingerprint,
+  );
+  if (others.length > 0) {
+    const text = `${foremost.name} has other new keys than ${listed(others.map(({ name }) => name))}: put one copy of the folder in the Secret, and restart the hubs`;
+    return { what, state: "waiting", text };
+  }
   if (behind.length === 0) return { what, state: "done", text: "all have the newest keys" };
   const names = behind.map(({ name }) => name || "a hub of 0.1.0, which must be upgraded");
   return { what, state: "waiting", text: `the newest keys have yet to reach ${listed(names)}` };
@@ -53,7 +60,7 @@ function natsStep({ natsError }: GetRotationResponse): Step {
     : { what: "NATS", state: "done", text: "it is trusted without the previous CA" };
 }
 
-function credentialSteps({ credentials, oldAgents }: GetRotationResponse, rotating: boolean): Step[] {
+function credentialSteps({ credentials, oldAgents, clustersWithoutAgent }: GetRotationResponse, rotating: boolean): Step[] {
   const names = (isAgent: boolean, keyKnown: boolean): string[] =>
     credentials
       .filter((each) => (each.claims?.role === "agent") === isAgent && each.keyKnown === keyKnown)
@@ -69,6 +76,7 @@ function credentialSteps({ credentials, oldAgents }: GetRotationResponse, rotati
       names(true, false),
     ],
     ["agents", "later", "to be upgraded, as 0.1.0 keeps trusting an earlier CA", [...oldAgents]],
+    ["agents", "later", "not known to have joined; any that has must connect before the finish", rotating ? [...clustersWithoutAgent] : []],
     ["operators", pending, renew, names(false, true)],
     [
       "operators",

@@ -71,7 +71,7 @@ export async function finish(
   if (previousKeys(keys)) await requireNothingWaits(keys.ca, force, command);
   await finishRotation(dir);
   printNote(
-    `Rotation ${keys.rotation} is finished in ${dir}. Put this folder in the hub's Secret, and keep a copy.`,
+    `Rotation ${keys.rotation} is finished in ${dir}. Keep a copy, put it in the hub's Secret, and reload NATS.`,
   );
   printNote("The previous keys work until `spokework rotation status` says that it is finished.");
   printNote("The NATS passwords have not changed. If the folder was stolen, change them too.");

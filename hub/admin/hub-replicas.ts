@@ -6,14 +6,14 @@ import { type Keyring, previousKeys } from "../identity/keyring.js";
 import type { HubOptions } from "../model/options.js";
 import { throwStoreFailure } from "../store/failure.js";
 import type { Store } from "../store/store.js";
-import { recordStream } from "../store/streams.js";
+import { recordStream, secretFingerprint } from "../store/streams.js";
 
 // Every replica has one consumer of the record stream, and describes itself there. So NATS knows them all,
 // even one that is frozen or too old to answer a question.
 
 export function thisReplica(keys: Keyring, { listen }: HubOptions): HubReplica {
   const name = `${hostname()}:${parseAddress(listen).port}`;
-  return create(HubReplicaSchema, { name, rotation: keys.rotation, rotating: Boolean(previousKeys(keys)) });
+  return create(HubReplicaSchema, { name, rotation: keys.rotation, rotating: Boolean(previousKeys(keys)), secretFingerprint: keys.rotation > 0 ? secretFingerprint(keys.secret) : "" });
 }
 
 export function describeReplica(replica: HubReplica): string {

@@ -8,7 +8,6 @@ import type { Logger } from "../../shared/process/log.js";
 import type { Audit } from "../audit/audit-log.js";
 import { every } from "../model/every.js";
 import { hubAuthor } from "../model/next-stamp.js";
-import { switchTable } from "../store/secret-switch.js";
 import { rotationKey, type Store } from "../store/store.js";
 import { listReplicas } from "./hub-replicas.js";
 
@@ -28,11 +27,11 @@ export function stageOf(store: Store, rotation: number): RotationStage {
   return record?.rotation === rotation ? record.stage : RotationStage.UNSPECIFIED;
 }
 
-async function allHaveKeysOf(store: Store, { rotation, rotating }: HubReplica): Promise<boolean> {
+async function allHaveKeysOf(store: Store, own: HubReplica): Promise<boolean> {
   const replicas = await listReplicas(store);
-  return (
-    replicas.length > 0 && replicas.every((each) => each.rotation === rotation && each.rotating === rotating)
-  );
+  const isSame = (each: HubReplica): boolean =>
+    each.secretFingerprint === own.secretFingerprint && each.rotating === own.rotating;
+  return replicas.length > 0 && replicas.every(isSame);
 }
 
 /**
@@ -41,7 +40,7 @@ async function allHaveKeysOf(store: Store, { rotation, rotating }: HubReplica): 
  */
 export async function switchIfReady(store: Store, own: HubReplica): Promise<void> {
   if (store.rotation < own.rotation && (await allHaveKeysOf(store, own)))
-    await store.records.swap(switchTable, String(own.rotation), undefined);
+    await store.records.switchSecret(own.rotation, own.secretFingerprint);
 }
 
 /**

@@ -8,6 +8,7 @@ import {
 } from "../../proto/gen/spokework/v1/rotation_pb.js";
 import { messageOf } from "../../shared/base/errors.js";
 import { connectNats } from "../../shared/nats/connect.js";
+import { agentKey } from "../identity/credential-record.js";
 import { recordedKey } from "../identity/earlier-certificates.js";
 import type { Identity } from "../identity/identity.js";
 import { previousKeys } from "../identity/keyring.js";
@@ -56,7 +57,7 @@ function earlierCredentials(
 ): EarlierCredential[] {
   return records
     .filter(({ claims, revokedAt, expiresAt }) => {
-      const isValid = claims?.id && claims.role && !revokedAt && (!expiresAt || expiresAt > now);
+      const isValid = claims?.id && !revokedAt && (!expiresAt || expiresAt > now);
       // A sign-in lasts only hours, and is repeated instead of renewed.
       return isValid && !claims.login && claims.rotation < rotation;
     })
@@ -91,6 +92,7 @@ export async function rotationStatus(deps: RotationDeps, caller?: Claims): Promi
     previousBlobs,
     natsError,
     credentials: earlierCredentials(records, rotation, Date.now()),
+    clustersWithoutAgent: state.clusters.keys().filter((name) => !identity.credentials.get(agentKey(name))),
     oldAgents: state.presence.keys().filter(keepsFirstCa).sort(),
   });
 }

@@ -75,7 +75,9 @@ export function withUse(
   if (record?.claims && isRecorded(claims, record)) {
     const { rotation } = claims;
     if (rotation === record.claims.rotation && (record.keyId || !firstKey)) return undefined;
-    return { ...record, claims: { ...record.claims, rotation }, keyId: record.keyId || firstKey };
+    // Another next key may have been asked for with the earlier CA's key.
+    const renewedClaims = record.renewedClaims?.keyId === keyId ? record.renewedClaims : undefined;
+    return { ...record, claims: { ...record.claims, rotation }, keyId: record.keyId || firstKey, renewedClaims };
   }
   return create(CredentialRecordSchema, {
     claims,

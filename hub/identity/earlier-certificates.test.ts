@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { CredentialRecordSchema } from "../../proto/gen/spokework/v1/identity_pb.js";
 import { newClaims } from "../model/claims.js";
 import { withKey, withUse } from "./credential-record.js";
-import { claimsOfKey, withFirstKey, withRenewal } from "./earlier-certificates.js";
+import { claimsOfKey, withTrustedKey, withRenewal } from "./earlier-certificates.js";
 
 const agent = newClaims("edge", "agent", 1000);
 const renewed = { ...agent, keySerial: 1, keyId: "second" };
@@ -18,18 +18,26 @@ test("an agent's key is known from its join, its next key from the renewal, and 
   expect(knownKeys(withKey(pending, renewed))).toEqual([undefined, renewed, undefined]);
 });
 
-test("a certificate cannot name the key of a record that has one", () => {
+test("a trusted certificate brings a restored record up to date, but cannot swap the key of the same claims", () => {
   const later = newClaims("edge", "agent", 2000);
-  for (const claims of [agent, renewed, later])
-    expect(withFirstKey(joined, claims, 0, "other")).toBeUndefined();
+  expect(claimsOfKey(withTrustedKey(joined, renewed, 0, "second"), "second")).toEqual(renewed);
+  expect(claimsOfKey(withTrustedKey(joined, later, 0, "other"), "other")).toEqual(later);
+  expect(withTrustedKey(joined, agent, 0, "other")).toBeUndefined();
+  expect(withTrustedKey({ ...joined, revokedAt: 1500n }, renewed, 0, "second")).toBeUndefined();
+});
+
+test("a next key that someone else has asked for is forgotten when the agent moves to the new CA", () => {
+  const pending = withRenewal(joined, renewed);
+  expect(claimsOfKey(withUse(pending, { ...agent, rotation: 1 }, 0, "first"), "second")).toBeUndefined();
+  expect(claimsOfKey(withUse(pending, { ...renewed, rotation: 1 }, 0, "second"), "second")).toEqual(renewed);
 });
 
 test("it names the key of a record that has none, and cannot raise the recorded role", () => {
   const viewer = newClaims("ci", "viewer", 1000);
   const record = create(CredentialRecordSchema, { claims: viewer });
-  expect(claimsOfKey(withFirstKey(record, { ...viewer, role: "admin" }, 0, "own"), "own")).toEqual(viewer);
-  expect(claimsOfKey(withFirstKey(undefined, viewer, 0, "own"), "own")).toEqual(viewer);
-  expect(claimsOfKey(withFirstKey({ ...joined, keyId: "" }, renewed, 0, "second"), "second")).toEqual(
+  expect(claimsOfKey(withTrustedKey(record, { ...viewer, role: "admin" }, 0, "own"), "own")).toEqual(viewer);
+  expect(claimsOfKey(withTrustedKey(undefined, viewer, 0, "own"), "own")).toEqual(viewer);
+  expect(claimsOfKey(withTrustedKey({ ...joined, keyId: "" }, renewed, 0, "second"), "second")).toEqual(
     renewed,
   );
 });

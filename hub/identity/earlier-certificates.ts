@@ -1,6 +1,6 @@
 import type { Claims, CredentialRecord } from "../../proto/gen/spokework/v1/identity_pb.js";
 import { Refusal } from "../model/refusal.js";
-import { withKey, withUse } from "./credential-record.js";
+import { faultOf, withKey, withUse } from "./credential-record.js";
 
 // The key of an earlier CA may have been stolen, so its signature proves nothing. A certificate from it is
 // exchanged only if the store has recorded the holder's key, and the new one takes its claims from that record.
@@ -17,16 +17,16 @@ export function recordedKey(record: CredentialRecord | undefined): string {
 }
 
 /**
- * While its CA is still trusted, a certificate may name the key of a record that has none. So whatever the
- * exchange issues can be listed and revoked.
+ * While its CA is still trusted, a certificate brings a record up to date as its use would: the record may be
+ * from a backup. So whatever the exchange issues can be listed and revoked.
  */
-export function withFirstKey(
+export function withTrustedKey(
   record: CredentialRecord | undefined,
   claims: Claims,
   expiresAt: number,
   keyId: string,
 ): CredentialRecord | undefined {
-  if (recordedKey(record)) return undefined;
+  if (claimsOfKey(record, keyId) || faultOf(claims, record)) return undefined;
   const used = withUse(record, claims, expiresAt, keyId);
   return withKey(used ?? record, claims) ?? used;
 }

@@ -44,6 +44,8 @@ export interface Records {
    * False means that another write to the key came first.
    */
   swap(table: string, key: string, bytes: Uint8Array | undefined): Promise<boolean>;
+  /** Writes the message at which every replica stops, and which closes this store. The first one written counts. */
+  switchSecret(rotation: number, fingerprint: string): Promise<unknown>;
   /** How many records were last written with the secret that a rotation is replacing. */
   underPreviousSecret(): number;
   /** Writes each of those again, unchanged, with the current secret. No listener hears of that. */
@@ -118,7 +120,7 @@ export function openRecords(context: StoreContext): Records {
     } else {
       const row = bytes ? { revision: sequence, bytes } : previousRow(table, key, sequence, data);
       // An empty message marks a removal. So does a forged one, as it has taken the record's place.
-      if (!row && data.length > 0)
+      if (!row && data.length > 0 && table !== switchTable)
         log.error({ table, key, count: ++forged }, "a record is forged or damaged");
       put(table, key, row, sequence, time);
     }
@@ -323,6 +325,8 @@ export function openRecords(context: StoreContext): Records {
     catchUp,
     maxLagMs: () => performance.now() - completeAt,
     swap,
+    switchSecret: (rotation, fingerprint) =>
+      publishOver(switchTable, `${rotation}`, subjectOf(switchTable, `${rotation}`), Buffer.from(fingerprint)),
     underPreviousSecret: () => keysUnderPreviousSecret().length,
     reseal,
     forgetRemovals,

@@ -12,9 +12,9 @@ import {
 } from "./streams.js";
 
 // A replica without the new secret would take the new records for forged, and so for removed. So the store
-// switches with one empty message in the record stream, whose key is the rotation's number. Every replica reads
-// that before any record under the new secret, and stops there: it acknowledges no later write, and opens the
-// store again once it has the secret.
+// switches with one message in the record stream, which has the rotation's number as its key, and the new secret's
+// fingerprint. Every replica reads that before any record under the new secret, and stops there: it acknowledges
+// no later write, and opens the store again once it has the secret.
 
 export const switchTable = "switch";
 
@@ -35,7 +35,7 @@ export async function followSwitch(
   const marker = await manager.streams
     .getMessage(recordStream, { last_by_subj })
     .catch(ignoringRefusal(refusals.noMessage));
-  if (!marker) return metadata;
+  if (marker?.string() !== secretFingerprint(current.secret)) return metadata;
   const switched = { ...newStoreMetadata(current, metadata.epoch), origin: metadata.origin, switched: true };
   await manager.streams.update(recordStream, configWithMetadata(switched));
   return switched;

@@ -26,12 +26,14 @@ import { restore } from "../../hub/admin/backup.js";
 import { issueClientCertificate } from "../../hub/identity/authority.js";
 import { storeKeysOf } from "../../hub/identity/keyring.js";
 import { adminEndpoint, type HubKeys, keyringFile, loadKeys } from "../../hub/identity/keys.js";
+import { startRotation } from "../../hub/identity/rotate-keys.js";
 import { readClaims } from "../../hub/model/claims.js";
 import { openStore, type Store } from "../../hub/store/store.js";
 import { blobStream, recordStream } from "../../hub/store/streams.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
 import { type Claims, IdentityService, JoinService } from "../../proto/gen/spokework/v1/identity_pb.js";
 import { RotationStage } from "../../proto/gen/spokework/v1/rotation_pb.js";
+import { sleep } from "../../shared/base/backoff.js";
 import { connect, type Endpoint } from "../../shared/grpc/connect.js";
 import { generateKey, prove, publicKeyOf } from "../../shared/identity/key-pair.js";
 import { createLogger } from "../../shared/process/log.js";
@@ -196,9 +198,25 @@ test("nothing changes until every replica has the new keys, and the status names
   expect(await storeFormat()).toBe(1);
 });
 
+test("replicas with new keys from two copies of the folder do not switch", async () => {
+  cpSync(file("old-keys"), file("other-copy"), { recursive: true });
+  await startRotation(file("other-copy"));
+  mount("hub-2", file("other-copy"));
+  await eventually(async () => expect(await succeeds("rotation", "status")).toContain("has other new keys"));
+  // Time for each replica to look at the others again.
+  await sleep(1500);
+  expect(await storeFormat()).toBe(1);
+
+  // This reader holds the switch back while the replica restarts.
+  await open(oldKeys);
+  mount("hub-2", file("old-keys"));
+  await site.server("hub-2").kill("SIGKILL");
+  await site.server("hub-2").ready(site.signal);
+});
+
 test("a replica that lacks the new secret stops at the switch, and takes no record for removed", async () => {
   // It claims to have the keys, as if it had started at the very moment.
-  const late = await open(oldKeys, JSON.stringify({ name: "late", rotation: 1, rotating: true }));
+  const late = await open(oldKeys, JSON.stringify({ name: "late", rotation: 1, rotating: true, secretFingerprint: (await status()).replica!.secretFingerprint }));
   const table = late.table("extra", StringValueSchema);
   const record = create(StringValueSchema, { value: "kept" });
   await late.blobs.keep(extra.digest, extra.bytes, () => table.update("key", () => record));
@@ -338,6 +356,7 @@ test("the audit log has each stage once, and no second join", async () => {
     "RetireKeys",
   ]);
   expect(actions).toContain("RenewCredential");
+  expect(entries.filter(({ action }) => action === "RenewWithOtherKey")).toMatchObject([{ cluster: "renewed" }]);
   const joins = entries.filter(({ action }) => action === "Join").map(({ cluster }) => cluster);
   expect(joins).toEqual(["online", "offline", "renewed", "late"]);
 });

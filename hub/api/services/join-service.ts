@@ -11,7 +11,7 @@ import { keyId } from "../../../shared/work/signature.js";
 import type { AuditChange } from "../../audit/audit-log.js";
 import { backdatedMs, issueClientCertificate } from "../../identity/authority.js";
 import { agentKey, knowsToken, recordKey, redeemed, unknownToken } from "../../identity/credential-record.js";
-import { claimsOfKey, unknownKey, withFirstKey, withRenewal } from "../../identity/earlier-certificates.js";
+import { claimsOfKey, recordedKey, unknownKey, withTrustedKey, withRenewal } from "../../identity/earlier-certificates.js";
 import { issuerOf } from "../../identity/keyring.js";
 import { type Service, service } from "../../model/call-context.js";
 import { readClaims } from "../../model/claims.js";
@@ -81,10 +81,15 @@ export function joinService({ state, identity, keys, options, audit }: ServiceDe
   async function recordedClaims({ certificate, claims, isTrusted }: Held, nextId?: string): Promise<Claims> {
     const [key, id] = [recordKey(claims), keyId(certificate.publicKey)];
     const expiresAt = Date.parse(certificate.validTo);
-    if (isTrusted) await credentials.update(key, (old) => withFirstKey(old, claims, expiresAt, id));
+    const before = recordedKey(credentials.get(key));
+    if (isTrusted) await credentials.update(key, (old) => withTrustedKey(old, claims, expiresAt, id));
     const record = credentials.get(key);
     const recorded = (nextId && claimsOfKey(record, nextId)) || claimsOfKey(record, id);
     if (!recorded) throw faultOf(claims) ?? unknownKey(claims);
+    if (recorded.role === "agent" && (recorded.keyId || id) !== before) {
+      const { name, id: credential } = recorded;
+      await audit.record({ author: name, credential, action: "RenewWithOtherKey", cluster: name });
+    }
     return recorded;
   }
 
