@@ -81,10 +81,15 @@ export function advanceRotation(store: Store, own: HubReplica, audit: Audit, log
     resealedAt = performance.now();
   }
 
-  every(intervalMs, store.signal, log, "rotate the keys", async () => {
-    if (store.rotation < rotation) await switchIfReady(store, own);
-    else if (rotating) await reseal();
-    else if (stage() === RotationStage.RESEALED && (await allHaveKeysOf(store, own)))
+  async function retire(): Promise<void> {
+    if (stage() === RotationStage.RESEALED && (await allHaveKeysOf(store, own)))
       await reach(RotationStage.FINISHED);
+  }
+
+  // At once, since the status says "finished" as soon as the last replica has opened the store.
+  if (!rotating) retire().catch(() => undefined);
+  every(intervalMs, store.signal, log, "rotate the keys", () => {
+    if (store.rotation < rotation) return switchIfReady(store, own);
+    return rotating ? reseal() : retire();
   });
 }
