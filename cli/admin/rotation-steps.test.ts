@@ -22,7 +22,12 @@ const credential = (role: string, keyKnown: boolean): Status => ({
 test.each<[string, Status, string[], string[]]>([
   ["nothing", {}, [], []],
   ["a replica without the keys", { replicas: [started, unrotated] }, ["replicas"], ["replicas"]],
-  ["keys from another copy of the folder", { replicas: [started, { ...started, secretFingerprint: "other" }] }, ["replicas"], ["replicas"]],
+  [
+    "keys from another copy of the folder",
+    { replicas: [started, { ...started, secretFingerprint: "other" }] },
+    ["replicas"],
+    ["replicas"],
+  ],
   ["a hub of 0.1.0", { replicas: [started, {}] }, ["replicas"], ["replicas"]],
   ["a store that has not switched", { stage: RotationStage.UNSPECIFIED }, ["store"], ["store"]],
   ["a store that is not marked resealed", { stage: RotationStage.SWITCHED }, ["store"], ["store"]],

@@ -60,7 +60,10 @@ function natsStep({ natsError }: GetRotationResponse): Step {
     : { what: "NATS", state: "done", text: "it is trusted without the previous CA" };
 }
 
-function credentialSteps({ credentials, oldAgents, clustersWithoutAgent }: GetRotationResponse, rotating: boolean): Step[] {
+function credentialSteps(
+  { credentials, oldAgents, clustersWithoutAgent }: GetRotationResponse,
+  rotating: boolean,
+): Step[] {
   const names = (isAgent: boolean, keyKnown: boolean): string[] =>
     credentials
       .filter((each) => (each.claims?.role === "agent") === isAgent && each.keyKnown === keyKnown)
@@ -76,7 +79,12 @@ function credentialSteps({ credentials, oldAgents, clustersWithoutAgent }: GetRo
       names(true, false),
     ],
     ["agents", "later", "to be upgraded, as 0.1.0 keeps trusting an earlier CA", [...oldAgents]],
-    ["agents", "later", "not known to have joined; any that has must connect before the finish", rotating ? [...clustersWithoutAgent] : []],
+    [
+      "agents",
+      "later",
+      "not known to have joined; any that has must connect before the finish",
+      rotating ? [...clustersWithoutAgent] : [],
+    ],
     ["operators", pending, renew, names(false, true)],
     [
       "operators",

@@ -13,7 +13,12 @@ import { recordStream, secretFingerprint } from "../store/streams.js";
 
 export function thisReplica(keys: Keyring, { listen }: HubOptions): HubReplica {
   const name = `${hostname()}:${parseAddress(listen).port}`;
-  return create(HubReplicaSchema, { name, rotation: keys.rotation, rotating: Boolean(previousKeys(keys)), secretFingerprint: keys.rotation > 0 ? secretFingerprint(keys.secret) : "" });
+  return create(HubReplicaSchema, {
+    name,
+    rotation: keys.rotation,
+    rotating: Boolean(previousKeys(keys)),
+    secretFingerprint: keys.rotation > 0 ? secretFingerprint(keys.secret) : "",
+  });
 }
 
 export function describeReplica(replica: HubReplica): string {

@@ -77,7 +77,12 @@ export function withUse(
     if (rotation === record.claims.rotation && (record.keyId || !firstKey)) return undefined;
     // Another next key may have been asked for with the earlier CA's key.
     const renewedClaims = record.renewedClaims?.keyId === keyId ? record.renewedClaims : undefined;
-    return { ...record, claims: { ...record.claims, rotation }, keyId: record.keyId || firstKey, renewedClaims };
+    return {
+      ...record,
+      claims: { ...record.claims, rotation },
+      keyId: record.keyId || firstKey,
+      renewedClaims,
+    };
   }
   return create(CredentialRecordSchema, {
     claims,

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { CredentialRecordSchema } from "../../proto/gen/spokework/v1/identity_pb.js";
 import { newClaims } from "../model/claims.js";
 import { withKey, withUse } from "./credential-record.js";
-import { claimsOfKey, withTrustedKey, withRenewal } from "./earlier-certificates.js";
+import { claimsOfKey, withRenewal, withTrustedKey } from "./earlier-certificates.js";
 
 const agent = newClaims("edge", "agent", 1000);
 const renewed = { ...agent, keySerial: 1, keyId: "second" };

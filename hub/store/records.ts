@@ -326,7 +326,12 @@ export function openRecords(context: StoreContext): Records {
     maxLagMs: () => performance.now() - completeAt,
     swap,
     switchSecret: (rotation, fingerprint) =>
-      publishOver(switchTable, `${rotation}`, subjectOf(switchTable, `${rotation}`), Buffer.from(fingerprint)),
+      publishOver(
+        switchTable,
+        `${rotation}`,
+        subjectOf(switchTable, `${rotation}`),
+        Buffer.from(fingerprint),
+      ),
     underPreviousSecret: () => keysUnderPreviousSecret().length,
     reseal,
     forgetRemovals,

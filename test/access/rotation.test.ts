@@ -216,7 +216,15 @@ test("replicas with new keys from two copies of the folder do not switch", async
 
 test("a replica that lacks the new secret stops at the switch, and takes no record for removed", async () => {
   // It claims to have the keys, as if it had started at the very moment.
-  const late = await open(oldKeys, JSON.stringify({ name: "late", rotation: 1, rotating: true, secretFingerprint: (await status()).replica!.secretFingerprint }));
+  const late = await open(
+    oldKeys,
+    JSON.stringify({
+      name: "late",
+      rotation: 1,
+      rotating: true,
+      secretFingerprint: (await status()).replica!.secretFingerprint,
+    }),
+  );
   const table = late.table("extra", StringValueSchema);
   const record = create(StringValueSchema, { value: "kept" });
   await late.blobs.keep(extra.digest, extra.bytes, () => table.update("key", () => record));
@@ -356,7 +364,9 @@ test("the audit log has each stage once, and no second join", async () => {
     "RetireKeys",
   ]);
   expect(actions).toContain("RenewCredential");
-  expect(entries.filter(({ action }) => action === "RenewWithOtherKey")).toMatchObject([{ cluster: "renewed" }]);
+  expect(entries.filter(({ action }) => action === "RenewWithOtherKey")).toMatchObject([
+    { cluster: "renewed" },
+  ]);
   const joins = entries.filter(({ action }) => action === "Join").map(({ cluster }) => cluster);
   expect(joins).toEqual(["online", "offline", "renewed", "late"]);
 });

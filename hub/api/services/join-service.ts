@@ -11,7 +11,13 @@ import { keyId } from "../../../shared/work/signature.js";
 import type { AuditChange } from "../../audit/audit-log.js";
 import { backdatedMs, issueClientCertificate } from "../../identity/authority.js";
 import { agentKey, knowsToken, recordKey, redeemed, unknownToken } from "../../identity/credential-record.js";
-import { claimsOfKey, recordedKey, unknownKey, withTrustedKey, withRenewal } from "../../identity/earlier-certificates.js";
+import {
+  claimsOfKey,
+  recordedKey,
+  unknownKey,
+  withRenewal,
+  withTrustedKey,
+} from "../../identity/earlier-certificates.js";
 import { issuerOf } from "../../identity/keyring.js";
 import { type Service, service } from "../../model/call-context.js";
 import { readClaims } from "../../model/claims.js";
