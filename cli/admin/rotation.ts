@@ -1,5 +1,6 @@
 import { toJson } from "@bufbuild/protobuf";
 import type { Command } from "commander";
+import { retrying } from "../../client/calls/retry.js";
 import { previousKeys } from "../../hub/identity/keyring.js";
 import { loadKeys } from "../../hub/identity/keys.js";
 import { finishRotation, startRotation } from "../../hub/identity/rotate-keys.js";
@@ -17,8 +18,9 @@ import { blockers, headline, rotationSteps, type Step } from "./rotation-steps.j
 
 const tones = { done: "green", waiting: "yellow", later: undefined } as const;
 
+/** With retries, because each step of a rotation makes the replicas stop for a moment. */
 function getRotation(command: Command): Promise<GetRotationResponse> {
-  return withClient(command, (client) => client.connection.stub(AdminService).getRotation({}));
+  return withClient(command, (client) => retrying(() => client.connection.stub(AdminService).getRotation({})));
 }
 
 function printSteps(steps: readonly Step[]): void {
