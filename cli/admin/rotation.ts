@@ -20,7 +20,9 @@ const tones = { done: "green", waiting: "yellow", later: undefined } as const;
 
 /** With retries, because each step of a rotation makes the replicas stop for a moment. */
 function getRotation(command: Command): Promise<GetRotationResponse> {
-  return withClient(command, (client) => retrying(() => client.connection.stub(AdminService).getRotation({})));
+  return withClient(command, (client) =>
+    retrying(() => client.connection.stub(AdminService).getRotation({})),
+  );
 }
 
 function printSteps(steps: readonly Step[]): void {
