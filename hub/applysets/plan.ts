@@ -122,7 +122,8 @@ function followReleases(planning: Planning): Map<DocumentName, Set<string>> {
   for (const each of stored)
     each.plan.predecessors = predecessorsOf(each, all).map((document) => create(DocumentRefSchema, document));
   const replaced = planning.absent.filter(
-    (member) => isPrunable(planning, member) && (planning.input.prune || workSetNamed(planning, member.document.name)),
+    (member) =>
+      isPrunable(planning, member) && (planning.input.prune || workSetNamed(planning, member.document.name)),
   );
   return renamedReleases([...leaving(replaced), ...stored]);
 }
@@ -173,7 +174,10 @@ function withoutAdopted(planning: Planning, missing: readonly NamedMember[]): Na
 /** `members` counts the set's works and WorkSets. With `onlyListed`, an approval has named every prune that may go. */
 function planPrunes(planning: Planning, members: number, onlyListed: boolean): Removal[] {
   const { fleet, planned, absent, earlier } = planning;
-  const missing = withoutAdopted(planning, absent.filter((member) => isPrunable(planning, member)));
+  const missing = withoutAdopted(
+    planning,
+    absent.filter((member) => isPrunable(planning, member)),
+  );
   const holdsDocument = [...planned.values()].some(({ plan }) => plan.state === "Held");
   return missing.map(({ document, membership }) => {
     const removal = removalOf(document, "Pruned", [], "");
@@ -225,7 +229,13 @@ export async function planRun(fleet: Fleet, record: ApplySetRecord, input: Apply
   const planning = { fleet, team: record.team, input, planned, absent, earlier };
   const removals = await reviewDocuments(planning);
   if (input.prune)
-    removals.push(...planPrunes(planning, members.filter((member) => isPrunable(planning, member)).length, approval !== undefined));
+    removals.push(
+      ...planPrunes(
+        planning,
+        members.filter((member) => isPrunable(planning, member)).length,
+        approval !== undefined,
+      ),
+    );
 
   const plan = {
     ...empty,
@@ -238,7 +248,9 @@ export async function planRun(fleet: Fleet, record: ApplySetRecord, input: Apply
     const released = absent.filter((member) => !member.deleted && !isPrunable(planning, member));
     return { ...plan, released: released.map(({ document }) => document) };
   }
-  const unpruned = new Set(absent.filter((member) => isPrunable(planning, member)).map(({ document }) => documentTitle(document)));
+  const unpruned = new Set(
+    absent.filter((member) => isPrunable(planning, member)).map(({ document }) => documentTitle(document)),
+  );
   const stillHeld = record.held.filter(
     ({ cause, document }) => cause === "Pruned" && unpruned.has(documentTitle(document)),
   );
