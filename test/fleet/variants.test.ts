@@ -273,7 +273,8 @@ test("a new cluster gets a shared variant at once, and any other with the next a
   for (const each of [input, secrets]) await client.workSets.apply(each, { wait: true });
   for (const name of names.slice(1)) await client.clusters.label(name, { set: clusterSelector.matchLabels });
   await shows("zoned", { counts: { ready: 2, failed: 2 } });
-  const { failures } = (await client.workSets.get("zoned")).status!;
+  // Each replica finds by itself that a cluster cannot be rendered for, so this asks the one that has.
+  const { failures } = (await other.workSets.get("zoned")).status!;
   expect(failures.map(({ reason, clusters }) => `${reason} ${clusters}`).sort()).toEqual([
     "RenderFailed c3",
     "RenderPending c2",
