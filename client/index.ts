@@ -6,6 +6,7 @@ import { type ApplySetMethods, applySetMethods } from "./applysets/methods.js";
 import { type Api, createApi } from "./calls/api.js";
 import { loadConfig } from "./calls/config.js";
 import type { WaitOptions } from "./calls/deadline.js";
+import type { ExpectedOptions } from "./calls/expected.js";
 import { withJsonForm } from "./calls/json-form.js";
 import { type WithManifests, withManifests } from "./calls/manifests.js";
 import { retrying } from "./calls/retry.js";
@@ -73,6 +74,7 @@ export type {
   DeleteOptions,
   DeleteResult,
   Endpoint,
+  ExpectedOptions,
   GetOptions,
   ListOptions,
   SyncOptions,
@@ -101,13 +103,16 @@ export interface Client {
   wait(work: WorkVersion, options?: WaitForOptions): Promise<Work>;
   waitUntilDeleted(work: WorkRef, options?: WaitOptions): Promise<void>;
   delete(work: WorkRef, options?: DeleteOptions): Promise<DeleteResult>;
-  pause(work: WorkRef, options?: PauseOptions & { reason?: string }): Promise<Work>;
-  resume(work: WorkRef, options?: PauseOptions): Promise<Work>;
+  pause(work: WorkRef, options?: PauseOptions & ExpectedOptions & { reason?: string }): Promise<Work>;
+  resume(work: WorkRef, options?: PauseOptions & ExpectedOptions): Promise<Work>;
   sync(work: WorkRef, options?: SyncOptions): Promise<Work>;
   /** The kept generations, oldest first. */
   history(work: WorkRef, options?: CallOptions): Promise<Generation[]>;
   /** A new generation with the content of an old one; by default, of the one before the newest. */
-  rollback(work: WorkRef, options?: WriteOptions & { toGeneration?: number }): Promise<Work>;
+  rollback(
+    work: WorkRef,
+    options?: WriteOptions & ExpectedOptions & { toGeneration?: number },
+  ): Promise<Work>;
   clusters: ClusterMethods;
   events: EventMethods;
   notifiers: NotifierMethods;

@@ -3,6 +3,7 @@ import { ClusterService } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { EventService } from "../../proto/gen/spokework/v1/event_pb.js";
 import { FleetService } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { NotifierService } from "../../proto/gen/spokework/v1/notifier_pb.js";
+import { OverviewService } from "../../proto/gen/spokework/v1/overview_pb.js";
 import { RenderService } from "../../proto/gen/spokework/v1/render_pb.js";
 import { TeamService } from "../../proto/gen/spokework/v1/team_pb.js";
 import { WorkService } from "../../proto/gen/spokework/v1/work_pb.js";
@@ -18,6 +19,7 @@ export interface Api {
   render: Stub<typeof RenderService>;
   applySets: Stub<typeof ApplySetService>;
   teams: Stub<typeof TeamService>;
+  overview: Stub<typeof OverviewService>;
 }
 
 export function createApi(connection: Connection): Api {
@@ -30,5 +32,6 @@ export function createApi(connection: Connection): Api {
     render: connection.stub(RenderService),
     applySets: connection.stub(ApplySetService),
     teams: connection.stub(TeamService),
+    overview: connection.stub(OverviewService),
   };
 }

@@ -14,6 +14,7 @@ import { type Intent, signIntent } from "../../shared/work/signature.js";
 import type { WorkloadSource } from "../../shared/workset/workload-source.js";
 import type { Api } from "../calls/api.js";
 import type { WaitOptions } from "../calls/deadline.js";
+import { type ExpectedOptions, expectedOf } from "../calls/expected.js";
 import { workloadOf } from "../calls/manifests.js";
 import { retrying } from "../calls/retry.js";
 import { privateKeyOf, type SigningKey } from "../calls/signing.js";
@@ -187,18 +188,18 @@ export async function setWorkPaused(
   api: Api,
   { cluster, name }: WorkRef,
   paused: boolean,
-  options: PauseOptions & { reason?: string } = {},
+  options: PauseOptions & ExpectedOptions & { reason?: string } = {},
 ): Promise<Work> {
   const { signal, reason } = options;
   const call = (): Promise<{ work?: Work }> =>
     paused
-      ? api.works.pauseWork({ cluster, name, reason }, { signal })
-      : api.works.resumeWork({ cluster, name }, { signal });
+      ? api.works.pauseWork({ cluster, name, reason, ...expectedOf(options) }, { signal })
+      : api.works.resumeWork({ cluster, name, ...expectedOf(options) }, { signal });
   const work = (await checkingCluster(api, cluster, retrying(call, signal))).work as Work;
   return (options.wait && (await waitForGoal(api, pauseGoal(work, paused), options))) || work;
 }
 
-export interface SyncOptions extends SignedOptions {
+export interface SyncOptions extends SignedOptions, ExpectedOptions {
   /** Take conflicting fields from their managers, this once. */
   forceConflicts?: boolean;
   /** Run failed hooks again or, if there are none, apply apply-once objects again. */
@@ -213,7 +214,10 @@ export async function syncWork(api: Api, ref: WorkRef, options: SyncOptions = {}
   const current = sign && (await getWork(api, ref, { signal, showSecrets: true, withSpec: false }));
   const digest = current ? current.plainDigest : "";
   const signature = signed(sign, ref, () => ({ action: "sync", digest, forceConflicts, rerun, skipHooks }));
-  const call = api.works.syncWork({ cluster, name, forceConflicts, rerun, skipHooks, signature }, { signal });
+  const call = api.works.syncWork(
+    { cluster, name, forceConflicts, rerun, skipHooks, signature, ...expectedOf(options) },
+    { signal },
+  );
   const { work, syncId } = await checkingCluster(api, cluster, call);
   const goal = syncGoal(work as Work, { id: syncId, forceConflicts, rerun, skipHooks });
   // A work whose delete hook was run again is gone by then.
@@ -223,13 +227,13 @@ export async function syncWork(api: Api, ref: WorkRef, options: SyncOptions = {}
 export async function rollbackWork(
   api: Api,
   { cluster, name }: WorkRef,
-  options: WriteOptions & { toGeneration?: number } = {},
+  options: WriteOptions & ExpectedOptions & { toGeneration?: number } = {},
 ): Promise<Work> {
   const { toGeneration, signal } = options;
   const { work } = await checkingCluster(
     api,
     cluster,
-    api.works.rollbackWork({ cluster, name, toGeneration }, { signal }),
+    api.works.rollbackWork({ cluster, name, toGeneration, ...expectedOf(options) }, { signal }),
   );
   return applied(api, work as Work, options);
 }

@@ -20,6 +20,7 @@ import type { WorkloadSource } from "../../shared/workset/workload-source.js";
 import type { Api } from "../calls/api.js";
 import type { WaitOptions } from "../calls/deadline.js";
 import { SupersededError } from "../calls/errors.js";
+import { type ExpectedOptions, expectedOf } from "../calls/expected.js";
 import { type WithManifests, withManifests, workloadOf } from "../calls/manifests.js";
 import { pages } from "../calls/pages.js";
 import { retrying } from "../calls/retry.js";
@@ -79,16 +80,16 @@ export interface WorkSetMethods {
   waitUntilDeleted(name: string, options?: WaitOptions): Promise<void>;
   delete(name: string, options?: DeleteOptions): Promise<void>;
   /** Stops the rollout and pauses every work. */
-  pause(name: string, options?: PauseOptions & { reason?: string }): Promise<WorkSet>;
+  pause(name: string, options?: PauseOptions & ExpectedOptions & { reason?: string }): Promise<WorkSet>;
   /** Lifts the pause; where there is none, lets a halted rollout try again. */
-  resume(name: string, options?: PauseOptions): Promise<WorkSet>;
+  resume(name: string, options?: PauseOptions & ExpectedOptions): Promise<WorkSet>;
   /** Returns the name of the stage that was promoted. */
-  promote(name: string, options?: CallOptions & { stage?: string }): Promise<string>;
+  promote(name: string, options?: CallOptions & ExpectedOptions & { stage?: string }): Promise<string>;
   /** The kept generations, oldest first. */
   history(name: string, options?: CallOptions): Promise<Generation[]>;
   rollback(
     name: string,
-    options?: WriteOptions & RemovalOptions & { toGeneration?: number },
+    options?: WriteOptions & RemovalOptions & ExpectedOptions & { toGeneration?: number },
   ): Promise<WorkSet>;
   /** What a cluster would get from the stored WorkSet, or from `spec`. */
   render(
@@ -189,12 +190,12 @@ export function workSetMethods(api: Api): WorkSetMethods {
   async function setPaused(
     name: string,
     paused: boolean,
-    options: PauseOptions & { reason?: string } = {},
+    options: PauseOptions & ExpectedOptions & { reason?: string } = {},
   ): Promise<WorkSet> {
     const { signal, reason } = options;
     const { workSet } = await (paused
-      ? fleet.pauseWorkSet({ name, reason }, { signal })
-      : fleet.resumeWorkSet({ name }, { signal }));
+      ? fleet.pauseWorkSet({ name, reason, ...expectedOf(options) }, { signal })
+      : fleet.resumeWorkSet({ name, ...expectedOf(options) }, { signal }));
     const acknowledged = (found: WorkSet | undefined): boolean => {
       const { pause, status } = expectWorkSet(name, found);
       if (Boolean(pause) !== paused) {
@@ -248,12 +249,15 @@ export function workSetMethods(api: Api): WorkSetMethods {
     pause: (name, options) => setPaused(name, true, options),
     resume: (name, options) => setPaused(name, false, options),
     promote: async (name, options) =>
-      (await fleet.promoteWorkSet({ name, stage: options?.stage }, options)).stage,
+      (await fleet.promoteWorkSet({ name, stage: options?.stage, ...expectedOf(options) }, options)).stage,
     history: async (name, options) =>
       (await retrying(() => fleet.getWorkSetHistory({ name }, options), options?.signal)).generations,
     async rollback(name, options = {}) {
       const { toGeneration, allowRemoval, signal } = options;
-      const { workSet } = await fleet.rollbackWorkSet({ name, toGeneration, allowRemoval }, { signal });
+      const { workSet } = await fleet.rollbackWorkSet(
+        { name, toGeneration, allowRemoval, ...expectedOf(options) },
+        { signal },
+      );
       return applied(expectWorkSet(name, workSet), options);
     },
     render(name, cluster, options = {}) {

@@ -1,6 +1,7 @@
 import { SpokeworkError } from "../../shared/base/errors.js";
 import type { WorkEntry } from "../index/entries.js";
 import { reportStateOf } from "../index/work-state.js";
+import { type Expected, requireExpected } from "../model/expected.js";
 import type { StepInput } from "./step-input.js";
 
 /** An unclaimed work has no owner here, even if a WorkSet made it before the store was lost. */
@@ -13,18 +14,11 @@ export function requireUnowned({ name, record, listed }: StepInput): void {
   );
 }
 
-export function requireGeneration(
-  { name, record, reported, listed }: StepInput,
-  expected: number | undefined,
-): void {
-  const generation = record?.head?.specStamp ? record.head.generation : reported?.status?.observedGeneration;
-  const actual = listed ? generation : 0;
-  if (expected === undefined || expected === actual) return;
-  const found = listed ? `is at generation ${actual}` : "does not exist";
-  throw new SpokeworkError(
-    "Aborted",
-    `work ${name} ${found}, and ${expected ? `generation ${expected}` : "no work"} was expected`,
-  );
+export function requireExpectedWork({ name, record, reported, listed }: StepInput, expected: Expected): void {
+  const head = record?.head;
+  const generation = head?.specStamp ? head.generation : (reported?.status?.observedGeneration ?? 0);
+  const uid = head?.uid ?? reported?.uid ?? "";
+  requireExpected("work", name, listed ? { generation, uid } : undefined, expected);
 }
 
 function syncObstacle(work: WorkEntry, epoch: bigint, rerun: boolean): string | undefined {

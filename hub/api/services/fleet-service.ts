@@ -18,6 +18,7 @@ import {
   stageName,
 } from "../../fleet/commands/delete-pause-promote.js";
 import { givenVariants } from "../../fleet/commands/given-variants.js";
+import { requireExpectedWorkSet } from "../../fleet/commands/guards.js";
 import { labelCluster } from "../../fleet/commands/label-cluster.js";
 import { previewWorkSet } from "../../fleet/commands/preview.js";
 import { previewCluster } from "../../fleet/commands/preview-cluster.js";
@@ -42,6 +43,7 @@ import {
   service,
   teamOfCaller,
 } from "../../model/call-context.js";
+import type { Expected } from "../../model/expected.js";
 import type { Writer } from "../../model/next-stamp.js";
 import { teamFor } from "../../teams/admission.js";
 import { keptGeneration } from "../../works/history.js";
@@ -69,14 +71,16 @@ export function fleetService({ fleet, liveness, previews, applySets }: ServiceDe
 
   /** Writes to a WorkSet that must exist. */
   async function change(
-    name: string,
+    { name, ...expected }: { name: string } & Expected,
     { caller, recheckTeam }: CallContext,
     step: (record: WorkSetRecord, writer: Writer) => WorkSetRecord | undefined,
   ): Promise<{ workSet?: WorkSet }> {
     await store.catchUp();
     await workSets.update(name, (record) => {
       recheckTeam?.();
-      return step(existing(name, record), { author: caller.name, epoch: store.epoch, now: Date.now() });
+      const live = existing(name, record);
+      requireExpectedWorkSet(name, live, expected);
+      return step(live, { author: caller.name, epoch: store.epoch, now: Date.now() });
     });
     return { workSet: fleet.view(name) };
   }
@@ -128,27 +132,28 @@ export function fleetService({ fleet, liveness, previews, applySets }: ServiceDe
     getWorkSetHistory: async ({ name }) => ({ generations: generationsOf(await read(name)) }),
 
     deleteWorkSet: (request, context) =>
-      change(request.name, context, (record, writer) => deleteSetStep(record, request, writer)),
-    pauseWorkSet: ({ name, reason }, context) =>
-      change(name, context, (record, writer) => pauseSetStep(record, reason, writer)),
-    resumeWorkSet: ({ name }, context) => change(name, context, resumeSetStep),
+      change(request, context, (record, writer) => deleteSetStep(record, request, writer)),
+    pauseWorkSet: (request, context) =>
+      change(request, context, (record, writer) => pauseSetStep(record, request.reason, writer)),
+    resumeWorkSet: (request, context) => change(request, context, resumeSetStep),
 
     async promoteWorkSet(request, context) {
       // Fix the stage now, so that a retried write cannot promote a stage that has begun meanwhile.
       const stage = request.stage || stageName(await read(request.name));
       return {
         stage,
-        ...(await change(request.name, context, (record, writer) => promoteStep(record, stage, writer))),
+        ...(await change(request, context, (record, writer) => promoteStep(record, stage, writer))),
       };
     },
 
-    async rollbackWorkSet({ name, toGeneration, allowRemoval }, context) {
+    async rollbackWorkSet(request, context) {
+      const { name, toGeneration, allowRemoval } = request;
       const generations = generationsOf(await read(name));
       const wanted = toGeneration || generations.at(-2)?.generation;
       if (!wanted)
         throw new SpokeworkError("FailedPrecondition", `workset ${name} has no earlier generation`);
       keptGeneration(generations, "toGeneration", wanted);
-      return change(name, context, (record, writer) => {
+      return change(request, context, (record, writer) => {
         const revision = revisionAt(record, wanted);
         // "The one before" means something else once another write has come between.
         const moved =

@@ -14,11 +14,12 @@ import { requireCluster } from "../../clusters/register.js";
 import { refuseCycleOn } from "../../fleet/commands/dependency-cycles.js";
 import { presentTeamOf } from "../../index/work-state.js";
 import { type CallContext, maySeeSecrets, type Service, service } from "../../model/call-context.js";
+import type { Expected } from "../../model/expected.js";
 import { withMembership } from "../../model/membership.js";
 import { earlyCheck, requireTeamCluster, teamFor } from "../../teams/admission.js";
 import { limitsOf } from "../../teams/record.js";
 import { contentOf } from "../../works/content.js";
-import { requireGeneration, requireSyncable, requireUnowned } from "../../works/guards.js";
+import { requireExpectedWork, requireSyncable, requireUnowned } from "../../works/guards.js";
 import { historyOf, keptGeneration, neverStarted } from "../../works/history.js";
 import { workMember } from "../../works/member.js";
 import { specComparer } from "../../works/same-spec.js";
@@ -71,7 +72,7 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
 
   /** Writes to a work that must exist. */
   async function change(
-    { cluster, name }: Target,
+    { cluster, name, ...expected }: Target & Expected,
     { caller, recheckTeam }: CallContext,
     step: (input: StepInput) => WorkRecord | undefined,
   ): Promise<{ work?: Work }> {
@@ -81,6 +82,7 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
     await writeWork(state, { cluster, name, author: caller.name }, (input) => {
       recheckTeam?.();
       if (!input.listed) throw noSuchWork(cluster, name);
+      requireExpectedWork(input, expected);
       return step(input);
     });
     return { work: await view({ cluster, name }) };
@@ -107,7 +109,7 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
         const admission = admit(workMember(input.record), team);
         outcome = "unchanged";
         if (admission.skip) return undefined;
-        requireGeneration(input, request.expectedGeneration);
+        requireExpectedWork(input, request);
         refuseCycleOn(
           fleet,
           requireCluster(state, cluster),
@@ -212,7 +214,8 @@ export function workService({ state, fleet, previews, holds, applySets }: Servic
         change(request, context, (input) => {
           requireUnowned(input);
           // "The one before" means something else once another write has come between.
-          if (!request.toGeneration) requireGeneration(input, generations.at(-1)?.generation);
+          if (!request.toGeneration)
+            requireExpectedWork(input, { expectedGeneration: generations.at(-1)?.generation });
           return applyStep(input, {
             content,
             signature,

@@ -42,6 +42,7 @@ import { adoptableWorksOf } from "../status/adoption.js";
 import { type Comparison, compareWithStored, versionOf } from "./compare-generations.js";
 import { refuseCycles } from "./dependency-cycles.js";
 import { givenVariants } from "./given-variants.js";
+import { requireExpectedWorkSet } from "./guards.js";
 import { checkTeamChange } from "./team-change.js";
 import { checkSignedSelector, normalized } from "./validate.js";
 import { warningsOf } from "./warnings.js";
@@ -84,17 +85,12 @@ function contentStep(
   team: string,
 ): Applied {
   const { request, revision, comparison, author } = apply;
-  const { name, labels, annotations, expectedGeneration } = request;
+  const { name, labels, annotations } = request;
   const { epoch } = state.store;
   const { source, variantsDigest } = entryOf(revision);
   const now = Date.now();
   const live = stored?.goneAt ? undefined : stored;
-  const generation = live?.revisions.at(-1)?.generation?.generation ?? 0;
-  if (expectedGeneration !== undefined && expectedGeneration !== generation) {
-    const found = live ? `is at generation ${generation}` : "does not exist";
-    const expected = expectedGeneration ? `generation ${expectedGeneration}` : "none";
-    throw new SpokeworkError("Aborted", `workset ${name} ${found}, and ${expected} was expected`);
-  }
+  requireExpectedWorkSet(name, live, request);
   const record =
     live ??
     create(WorkSetRecordSchema, {
