@@ -9,16 +9,17 @@ import { formatFigure, loadResults, saveResults } from "./results.js";
 import type { Figure, Scenario } from "./scenario.js";
 import { burst } from "./scenarios/burst.js";
 import { converged } from "./scenarios/converged.js";
-import { fleet } from "./scenarios/fleet.js";
+import { fleet, manyClusters, millionWorks } from "./scenarios/fleet.js";
 import { follow } from "./scenarios/follow.js";
 import { footprint } from "./scenarios/footprint.js";
 import { hang } from "./scenarios/hang.js";
 import { latency } from "./scenarios/latency.js";
 import { preview } from "./scenarios/preview.js";
 import { render } from "./scenarios/render.js";
+import { replicas } from "./scenarios/replicas.js";
 import { sizes } from "./scenarios/sizes.js";
 
-const scenarios: Record<string, Scenario> = {
+const usual: Record<string, Scenario> = {
   latency,
   burst,
   converged,
@@ -31,8 +32,13 @@ const scenarios: Record<string, Scenario> = {
   follow,
 };
 
+/** These take long, so they run only by name. */
+const optional: Record<string, Scenario> = { clusters: manyClusters, million: millionWorks, replicas };
+const scenarios = { ...usual, ...optional };
+const usualHelp = `the default is all but ${Object.keys(optional).join(", ")}`;
+
 const command = new Command("npm run bench --")
-  .addArgument(new Argument("[scenario...]", "the default is all").choices(Object.keys(scenarios)))
+  .addArgument(new Argument("[scenario...]", usualHelp).choices(Object.keys(scenarios)))
   .option("--tiny", "run at a size that only shows that the benchmark works")
   .option("--profile <dir>", "write CPU profiles of the hub and the agent there")
   .parse();
@@ -66,7 +72,7 @@ const memory = `${Math.round(totalmem() / 2 ** 30)} GB`;
 console.log(`${cpus().length} cores of ${cpus()[0]?.model}, ${memory}, Node.js ${process.version}`);
 if (tiny)
   console.log("A tiny run: the sizes are not those that the labels name, and the figures mean nothing.");
-for (const name of command.args.length > 0 ? command.args : Object.keys(scenarios)) await runScenario(name);
+for (const name of command.args.length > 0 ? command.args : Object.keys(usual)) await runScenario(name);
 
 const results = loadResults(resultsFile);
 writeFileSync(

@@ -2,7 +2,7 @@
 export interface Figure {
   label: string;
   value: number;
-  unit: "ms" | "s" | "MB" | "x" | "";
+  unit: "ms" | "s" | "KB" | "MB" | "x" | "";
   /** The least and the most, where the value is a median of rounds. */
   spread?: [number, number];
   /** The most that the project allows itself. */

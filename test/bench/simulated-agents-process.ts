@@ -1,5 +1,4 @@
 // The simulated clusters, in a process of their own, so that their work delays no measuring client.
-import { setTimeout as delay } from "node:timers/promises";
 import pLimit from "p-limit";
 import { loadConfig } from "../../client/calls/config.js";
 import { connect } from "../../shared/grpc/connect.js";
@@ -9,6 +8,21 @@ import { type SimulatedCluster, startSimulatedCluster } from "../support/simulat
 
 keepNewObjectsYoung();
 const clusters: SimulatedCluster[] = [];
+let changes = 0;
+let changing: NodeJS.Timeout | undefined;
+
+/** Makes one work on one cluster not Ready, a different work each time. One in ten has failed. */
+function changeStatus(works: string[]): void {
+  const change = changes++;
+  const { controller } = clusters[change % clusters.length]!;
+  const reason = change % 10 === 0 ? "Failed" : "InProgress";
+  controller.adjust = ({ conditions }) => {
+    const ready = conditions.find(({ type }) => type === "Ready")!;
+    Object.assign(ready, { status: "False", reason, message: `change ${change}` });
+  };
+  controller.report(works[(change + Math.floor(change / clusters.length)) % works.length]!);
+  controller.adjust = undefined;
+}
 
 const commands = {
   async join(config: string, names: string[]): Promise<void> {
@@ -44,26 +58,20 @@ const commands = {
   delivered: async (): Promise<number> =>
     clusters.reduce((sum, { link }) => sum + link.counters().delivered, 0),
 
-  /** Each change makes one work on one cluster not Ready, a different work each time. One in ten has failed. */
-  async changeStatuses(works: string[], perSecond: number, seconds: number): Promise<void> {
-    const start = performance.now();
-    for (let done = 0; done < perSecond * seconds; await delay(5)) {
-      const due = Math.min(seconds, (performance.now() - start) / 1000) * perSecond;
-      for (; done < due; done++) {
-        const { controller } = clusters[done % clusters.length]!;
-        const message = `change ${done}`;
-        const reason = done % 10 === 0 ? "Failed" : "InProgress";
-        controller.adjust = ({ conditions }) => {
-          Object.assign(conditions.find(({ type }) => type === "Ready")!, {
-            status: "False",
-            reason,
-            message,
-          });
-        };
-        controller.report(works[(done + Math.floor(done / clusters.length)) % works.length]!);
-        controller.adjust = undefined;
-      }
-    }
+  /** Until `stopChanges`. */
+  async startChanges(works: string[], perSecond: number): Promise<void> {
+    const [start, before] = [performance.now(), changes];
+    changing = setInterval(() => {
+      while (changes - before < ((performance.now() - start) / 1000) * perSecond) changeStatus(works);
+    }, 5);
+  },
+
+  stopChanges: async (): Promise<void> => clearInterval(changing),
+
+  /** Every second cluster attaches to this replica instead. */
+  async moveHalfTo(hub: string): Promise<void> {
+    const moving = clusters.filter((_cluster, index) => index % 2 === 1);
+    await pLimit(8).map(moving, (cluster) => cluster.restart(hub));
   },
 };
 

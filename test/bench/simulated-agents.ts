@@ -15,7 +15,7 @@ export interface SimulatedAgents {
 
 export function startSimulatedAgents(): SimulatedAgents {
   const child = fork(new URL("./simulated-agents-process.js", import.meta.url), {
-    execArgv: ["--max-semi-space-size=64"],
+    execArgv: ["--max-semi-space-size=64", "--max-old-space-size=8192"],
   });
   const exited = once(child, "exit");
 
