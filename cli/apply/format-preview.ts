@@ -1,54 +1,22 @@
-import { isDeepStrictEqual } from "node:util";
-import { structuredPatch } from "diff";
 import { objectName } from "../../client/calls/errors.js";
 import type { ObjectChange, Preview, ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
-import { canonicalJson, decodeJson, type Json, parseJson } from "../../shared/base/json.js";
+import { decodeJson, type Json } from "../../shared/base/json.js";
 import { errorType } from "../../shared/work/resource-error.js";
 import { color } from "../output/color.js";
-import { formatYaml } from "../output/document.js";
+import { yamlDiff } from "../output/yaml-diff.js";
 import { plain } from "../output/plain.js";
 import { someNames } from "../views/rollout.js";
 import type { Difference } from "./batch.js";
 import { withoutUnnamedSecrets } from "./unnamed-secrets.js";
 
-/** The search for the shortest diff is quadratic in the number of changed lines. */
-const maxEditLength = 3000;
-
-function yamlOf(value: Json | undefined): string {
-  // Sorted, so that the order of keys is no difference.
-  return value === undefined ? "" : `${formatYaml(parseJson(canonicalJson(value)))}\n`;
-}
-
-function diffLines(before: string, after: string): string[] {
-  const marked = (mark: string, text: string): string[] =>
-    text
-      .split("\n")
-      .slice(0, -1)
-      .map((line) => mark + line);
-  const patch =
-    before && after
-      ? structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength })
-      : undefined;
-  const [removed, added] = patch ? [[], []] : [marked("-", before), marked("+", after)];
-  const whole = {
-    oldStart: before ? 1 : 0,
-    oldLines: removed.length,
-    newStart: after ? 1 : 0,
-    newLines: added.length,
-    lines: [...removed, ...added],
-  };
-  return (patch?.hunks ?? (before || after ? [whole] : [])).flatMap((hunk) => [
-    color.cyan(`@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`),
-    ...hunk.lines.map((line) =>
-      line[0] === "+" ? color.green(line) : line[0] === "-" ? color.red(line) : line,
-    ),
-  ]);
+function colored(line: string): string {
+  if (line[0] === "@") return color.cyan(line);
+  return line[0] === "+" ? color.green(line) : line[0] === "-" ? color.red(line) : line;
 }
 
 /** A unified diff of two values as YAML; empty if they are the same. */
 export function formatDiff(name: string, before: Json | undefined, after: Json | undefined): string {
-  if (isDeepStrictEqual(before, after)) return "";
-  const lines = diffLines(yamlOf(before), yamlOf(after));
+  const lines = yamlDiff(before, after).map(colored);
   if (lines.length === 0) return "";
   return [color.bold(`--- live ${plain(name)}`), color.bold(`+++ planned ${plain(name)}`), ...lines].join(
     "\n",

@@ -64,7 +64,8 @@ export function register(program: Command): void {
       const name = workSetName(words);
       return connected(command, async (client) => {
         const stage = await client.workSets.promote(name, flags);
-        (await import("../output/print.js")).print(`workset/${name} promoted past stage ${stage}`);
+        const { promotedText, workSetOutcome } = await import("../views/outcomes.js");
+        (await import("../output/print.js")).print(workSetOutcome(name, promotedText(stage)));
       });
     });
 

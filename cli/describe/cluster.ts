@@ -2,11 +2,12 @@ import type { Cluster } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import type { Work } from "../../proto/gen/spokework/v1/work_pb.js";
 import { labelsText } from "../output/cells.js";
 import type { Commands } from "../output/command-lines.js";
-import { age, isoTime } from "../output/time.js";
+import { age, timeAndAge } from "../output/time.js";
 import { memberText } from "../views/applyset.js";
 import { cloneText, clusterState, pauseState } from "../views/cluster.js";
 import { workView } from "../views/work.js";
 import {
+  type Field,
   type Finding,
   formatFields,
   formatFindings,
@@ -17,7 +18,7 @@ import {
 } from "./finding.js";
 import { pauseText, resumeCluster } from "./wait-advice.js";
 
-function clusterFindings(cluster: Cluster, commands: Commands): Finding[] {
+export function clusterFindings(cluster: Cluster, commands: Commands): Finding[] {
   const { name, pause, status } = cluster;
   const findings: Finding[] = [];
   function add(reason: string, failed: boolean, fact: string, remedy: Remedy): void {
@@ -62,19 +63,23 @@ function clusterFindings(cluster: Cluster, commands: Commands): Finding[] {
   return findings;
 }
 
-export function describeCluster(cluster: Cluster, works: readonly Work[], commands: Commands): string {
+export function clusterFields(cluster: Cluster): Field[] {
   const { facts, lastSeen } = cluster.status ?? {};
-  return joinSections(
-    formatFields([
+  return [
       ["Name", cluster.name],
       ["Status", clusterState(cluster)],
-      ["Last seen", lastSeen && `${isoTime(lastSeen)} (${age(lastSeen)} ago)`],
+      ["Last seen", lastSeen && timeAndAge(lastSeen)],
       ["Apply set", memberText(cluster.memberOf, false)],
       ["Labels", labelsText(cluster.labels)],
       ["Values", labelsText({ ...cluster.spec?.values, ...cluster.spec?.jsonValues })],
       ["Kubernetes", facts?.kubernetesVersion],
       ["Agent", facts?.agentVersion && `${facts.agentVersion}, led by ${facts.leader}`],
-    ]),
+    ];
+}
+
+export function describeCluster(cluster: Cluster, works: readonly Work[], commands: Commands): string {
+  return joinSections(
+    formatFields(clusterFields(cluster)),
     tableSection(
       "Sync windows",
       ["KIND", "SCHEDULE", "DURATION", "TIME ZONE", "MANUAL SYNC", "WORKS", "NAMESPACES"],

@@ -15,26 +15,37 @@ export interface Finding {
   remedies: Remedy[];
 }
 
+/** Findings that differ only in their subject. */
+export interface FindingGroup extends Omit<Finding, "subject"> {
+  /** The first 20. */
+  subjects: string[];
+  subjectCount: number;
+}
+
+/** A line at the top of `describe`. One without a value is left out. */
+export type Field = [name: string, value: Cell | undefined];
+
 const subjectsShown = 20;
 
-/**
- * Findings that differ only in their subject are printed once, so a paused work of 1,000 objects takes a few
- * lines.
- */
-export function formatFindings(findings: readonly Finding[]): string {
-  const alike = new Map<string, [Finding, string[]]>();
-  for (const finding of findings) {
-    const key = JSON.stringify({ ...finding, subject: "" });
-    const group = alike.get(key) ?? [finding, []];
-    group[1].push(finding.subject);
-    alike.set(key, group);
+/** Joins findings that are alike, so that a paused work of 1,000 objects takes a few lines. */
+export function groupFindings(findings: readonly Finding[]): FindingGroup[] {
+  const groups = new Map<string, FindingGroup>();
+  for (const { subject, ...shared } of findings) {
+    const key = JSON.stringify(shared);
+    const group = groups.get(key) ?? { ...shared, facts: shared.facts.filter(Boolean), subjects: [], subjectCount: 0 };
+    if (group.subjectCount++ < subjectsShown) group.subjects.push(subject);
+    groups.set(key, group);
   }
-  const paragraphs = [...alike.values()].map(([{ reason, failed, facts, remedies }, subjects]) => {
-    const more = subjects.length - subjectsShown;
-    const named = subjects.slice(0, subjectsShown).join(", ") + (more > 0 ? ` and ${more} more` : "");
+  return [...groups.values()];
+}
+
+export function formatFindings(findings: readonly Finding[]): string {
+  const paragraphs = groupFindings(findings).map(({ reason, failed, facts, remedies, subjects, subjectCount }) => {
+    const more = subjectCount - subjects.length;
+    const named = subjects.join(", ") + (more > 0 ? ` and ${more} more` : "");
     return [
       `${color[failed ? "red" : "yellow"](plain(reason))}: ${color.bold(plain(named))}`,
-      ...facts.filter(Boolean).map((fact) => `  ${plain(fact)}`),
+      ...facts.map((fact) => `  ${plain(fact)}`),
       ...remedies.flatMap(([text, command]) =>
         command ? [`  ${plain(text)}:`, `    ${color.cyan(command)}`] : [`  ${plain(text)}.`],
       ),
@@ -43,8 +54,8 @@ export function formatFindings(findings: readonly Finding[]): string {
   return paragraphs.join("\n\n");
 }
 
-/** `Name: value` lines; those without a value are left out. */
-export function formatFields(fields: [name: string, value: Cell | undefined][]): string {
+/** `Name: value` lines. */
+export function formatFields(fields: readonly Field[]): string {
   return columnLayout()(fields.flatMap(([name, value]) => (value ? [[`${name}:`, value]] : []))).join("\n");
 }
 

@@ -7,9 +7,9 @@ import { dependenciesIn } from "../../shared/work/dependencies.js";
 import { labelsText, truthCell } from "../output/cells.js";
 import type { Commands } from "../output/command-lines.js";
 import type { Cell } from "../output/table.js";
-import { age, isoTime } from "../output/time.js";
+import { age, isoTime, timeAndAge } from "../output/time.js";
 import { memberText } from "../views/applyset.js";
-import { formatFields, formatFindings, joinSections, section, tableSection } from "./finding.js";
+import { type Field, formatFields, formatFindings, joinSections, section, tableSection } from "./finding.js";
 import { pauseText } from "./wait-advice.js";
 import { findingsOf } from "./work-findings.js";
 
@@ -17,7 +17,7 @@ function objectRow({ resourceMeta: meta, conditions, leaving }: ManifestStatus):
   return [
     ...[meta?.kind ?? "", meta?.namespace || "-", meta?.name ?? ""],
     ...["Applied", "Available", "Ready"].map((type) => truthCell(conditions, type)),
-    `${findCondition(conditions, "Applied")?.reason ?? "-"}${leaving ? " (no longer in the work)" : ""}`,
+    noted(findCondition(conditions, "Applied")?.reason ?? "-", leaving ? leavingText : undefined),
   ];
 }
 
@@ -32,30 +32,44 @@ function hookRow({ resourceMeta: meta, phase, state, startedAt, message }: HookS
   ];
 }
 
-function feedbackRows({ resourceMeta: meta, statusFeedback }: ManifestStatus): Cell[][] {
+export function feedbackFields({ statusFeedback }: ManifestStatus): [name: string, value: string][] {
   return (statusFeedback?.values ?? []).map(({ name, value }) => {
     const text = String(value.value);
-    return [meta ? objectName(meta) : "-", name, text.length > 200 ? `${text.slice(0, 200)}…` : text];
+    return [name, text.length > 200 ? `${text.slice(0, 200)}…` : text];
   });
 }
 
-export function describeWork(work: Work, cluster: Cluster, commands: Commands): string {
-  const { status, tombstone, source, generation } = work;
-  const objects = status?.resourceStatus?.manifests ?? [];
+function feedbackRows(object: ManifestStatus): Cell[][] {
+  const name = object.resourceMeta ? objectName(object.resourceMeta) : "-";
+  return feedbackFields(object).map((field) => [name, ...field]);
+}
+
+export const leavingText = "no longer in the work";
+
+/** Says so where the status does not describe the newest generation. */
+export function lagText({ status, generation }: Work): string | undefined {
   const observed = status?.observedGeneration ?? 0;
-  const described = observed === 0 ? "the agent has not reported" : `the objects below are as of ${observed}`;
+  if (observed === generation) return undefined;
+  return observed === 0 ? "the agent has not reported" : `the objects below are as of ${observed}`;
+}
+
+export function outOfTouchText({ status }: Work): string | undefined {
+  if (!status?.outOfTouch) return undefined;
+  return `out of touch; last seen ${status.lastSeen ? isoTime(status.lastSeen) : "never"}`;
+}
+
+function noted(value: string, note: string | undefined): string {
+  return note ? `${value} (${note})` : value;
+}
+
+export function workFields(work: Work, cluster: Cluster, timeText = timeAndAge): Field[] {
+  const { status, tombstone, source, generation } = work;
   const deleter = tombstone?.expired ? "by its TTL" : `by ${tombstone?.by}`;
-  return joinSections(
-    formatFields([
+  return [
       ["Name", work.name],
-      [
-        "Cluster",
-        status?.outOfTouch
-          ? `${work.cluster} (out of touch; last seen ${status.lastSeen ? isoTime(status.lastSeen) : "never"})`
-          : work.cluster,
-      ],
-      ["Generation", observed === generation ? String(generation) : `${generation} (${described})`],
-      ["Created", work.createdAt && `${isoTime(work.createdAt)} (${age(work.createdAt)} ago)`],
+      ["Cluster", noted(work.cluster, outOfTouchText(work))],
+["Generation", noted(String(generation), lagText(work))],
+["Created", work.createdAt && timeText(work.createdAt)],
       ["Labels", Object.keys(work.labels).length > 0 ? labelsText(work.labels) : undefined],
       ["Team", work.team],
       ["WorkSet", work.workSet],
@@ -69,7 +83,14 @@ export function describeWork(work: Work, cluster: Cluster, commands: Commands): 
         tombstone &&
           `${deleter} at ${isoTime(tombstone.at)}${tombstone.orphan ? ", leaving the objects" : ""}`,
       ],
-    ]),
+    ];
+}
+
+export function describeWork(work: Work, cluster: Cluster, commands: Commands): string {
+  const { status } = work;
+  const objects = status?.resourceStatus?.manifests ?? [];
+  return joinSections(
+    formatFields(workFields(work, cluster)),
     tableSection(
       "Conditions",
       ["TYPE", "STATUS", "REASON", "SINCE", "MESSAGE"],

@@ -6,11 +6,13 @@ import type { Commands } from "../output/command-lines.js";
 import { memberText } from "../views/applyset.js";
 import { rolloutLines } from "../views/rollout.js";
 import { selectorText } from "../views/workset.js";
-import { formatFields, joinSections, tableSection } from "./finding.js";
+import { type Field, formatFields, joinSections, tableSection } from "./finding.js";
 import { pauseText } from "./wait-advice.js";
 
+type Step = [text: string, command: string];
+
 /** A set's member cannot be applied directly, and a run does not touch one that is rolled back. */
-function renderStep({ name, cluster }: WorkRef, member: MemberOf | undefined, commands: Commands): string[] {
+function renderStep({ name, cluster }: WorkRef, member: MemberOf | undefined, commands: Commands): Step {
   if (member?.pinned === "RolledBack") {
     return [
       `Render for ${cluster}: revert its document to what was rolled back to, or fix it. To find that commit`,
@@ -30,7 +32,7 @@ function renderStep({ name, cluster }: WorkRef, member: MemberOf | undefined, co
  * The next step for one group of failures. NameTaken suggests --orphan, because a plain delete of the
  * existing work would remove its objects.
  */
-function stepFor(reason: string, work: WorkRef, member: MemberOf | undefined, commands: Commands): string[] {
+function stepFor(reason: string, work: WorkRef, member: MemberOf | undefined, commands: Commands): Step {
   const { name, cluster } = work;
   if (reason === "NameTaken")
     return [`Free the name on ${cluster}, keeping the objects`, commands.onWork("delete", work, "--orphan")];
@@ -43,7 +45,7 @@ function stepFor(reason: string, work: WorkRef, member: MemberOf | undefined, co
   ];
 }
 
-function nextSteps({ name, generation, pause, status, memberOf }: WorkSet, commands: Commands): string[][] {
+export function nextSteps({ name, generation, pause, status, memberOf }: WorkSet, commands: Commands): Step[] {
   const on = (verb: string): string => commands.spokework(verb, "workset", name);
   const steps = (status?.failures ?? [])
     .slice(0, 3)
@@ -56,9 +58,8 @@ function nextSteps({ name, generation, pause, status, memberOf }: WorkSet, comma
   return steps;
 }
 
-export function describeWorkSet(workSet: WorkSet, commands: Commands): string {
-  return joinSections(
-    formatFields([
+export function workSetFields(workSet: WorkSet): Field[] {
+  return [
       ["Name", workSet.name],
       ["Team", workSet.team],
       ["Selector", selectorText(workSet)],
@@ -66,7 +67,12 @@ export function describeWorkSet(workSet: WorkSet, commands: Commands): string {
       ["Apply set", memberText(workSet.memberOf, workSet.pause !== undefined)],
       ["Labels", labelsText(workSet.labels)],
       ["Pause", pauseText(workSet.pause)],
-    ]),
+    ];
+}
+
+export function describeWorkSet(workSet: WorkSet, commands: Commands): string {
+  return joinSections(
+    formatFields(workSetFields(workSet)),
     rolloutLines(workSet).join("\n"),
     tableSection("What you can do", ["TO", "RUN"], nextSteps(workSet, commands)),
   );

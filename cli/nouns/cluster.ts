@@ -8,6 +8,7 @@ import { plain } from "../output/plain.js";
 import { print } from "../output/print.js";
 import { waiting } from "../runtime/waiting.js";
 import { clusterView } from "../views/cluster.js";
+import { requestText } from "../views/outcomes.js";
 import type { Verbs } from "./noun.js";
 
 function done(name: string, what: string): void {
@@ -56,11 +57,11 @@ export const verbs: Verbs = {
     await waiting(`cluster ${name}`, flags, (options) =>
       client.clusters.pause(name, { ...options, reason: flags.reason }),
     );
-    done(name, flags.wait ? "paused" : "pause requested");
+    done(name, requestText("pause", flags.wait));
   },
 
   async resume({ client, name, flags }) {
     await waiting(`cluster ${name}`, flags, (options) => client.clusters.resume(name, options));
-    done(name, flags.wait ? "resumed" : "resume requested");
+    done(name, requestText("resume", flags.wait));
   },
 };

@@ -9,6 +9,7 @@ import { collect } from "../output/listing.js";
 import { plain } from "../output/plain.js";
 import { print, printNote } from "../output/print.js";
 import { waiting } from "../runtime/waiting.js";
+import { pausedWorkNote, requestText, rolledBackText, workOutcome } from "../views/outcomes.js";
 import type { Call, Verbs } from "./noun.js";
 import { conditionTypes, spelled } from "./work-filter.js";
 import { getWorks, showHistory } from "./work-get.js";
@@ -23,8 +24,8 @@ function title({ name, cluster }: WorkRef): string {
   return `work ${name} on ${cluster}`;
 }
 
-function done({ name, cluster }: WorkRef, what: string): void {
-  print(plain(`work/${name} on ${cluster} ${what}`));
+function done(ref: WorkRef, what: string): void {
+  print(workOutcome(ref, what));
 }
 
 /** kubectl's `condition=NAME` and `delete` work too. Only that form takes any name, so a typing mistake fails at once. */
@@ -94,21 +95,21 @@ export const verbs: Verbs = {
     await waiting(title(ref), flags, (options) =>
       client.sync(ref, { ...options, sign, forceConflicts, rerun, skipHooks }),
     );
-    done(ref, flags.wait ? "synced" : "sync requested");
+    done(ref, requestText("sync", flags.wait));
   },
 
   async pause(call) {
     const { client, flags } = call;
     const ref = refOf(call);
     await waiting(title(ref), flags, (options) => client.pause(ref, { ...options, reason: flags.reason }));
-    done(ref, flags.wait ? "paused" : "pause requested");
+    done(ref, requestText("pause", flags.wait));
   },
 
   async resume(call) {
     const { client, flags } = call;
     const ref = refOf(call);
     const work = await waiting(title(ref), flags, (options) => client.resume(ref, options));
-    done(ref, flags.wait ? "resumed" : "resume requested");
+    done(ref, requestText("resume", flags.wait));
     if (flags.wait && isTrue(work.status?.conditions, "Paused")) {
       printNote(`Another pause still holds it: ${commandsFor(call.command).onWork("describe", ref)}`);
     }
@@ -120,12 +121,9 @@ export const verbs: Verbs = {
     const { toGeneration } = flags;
     // Said before the wait, because the rollback stands even if the wait fails.
     const work = await client.rollback(ref, { toGeneration });
-    done(
-      ref,
-      `rolled back${toGeneration ? ` to generation ${toGeneration},` : ""} as generation ${work.generation}`,
-    );
-    if (work.pause)
-      printNote(`It is paused, so nothing changes until: ${commandsFor(call.command).onWork("resume", ref)}`);
+    done(ref, rolledBackText(toGeneration, work));
+    const note = pausedWorkNote(work, commandsFor(call.command));
+    if (note) printNote(note);
     if (!flags.wait) return;
     await waiting(title(ref), flags, (options) => client.wait(work, { ...options, failFast: true }));
     done(ref, "is Applied");

@@ -18,6 +18,7 @@ import { plain } from "../output/plain.js";
 import { print, printNote } from "../output/print.js";
 import { waiting } from "../runtime/waiting.js";
 import { generationView } from "../views/generation.js";
+import { requestText, rolledBackText, stillHaltedNote, workSetOutcome } from "../views/outcomes.js";
 import { groupLines } from "../views/rollout.js";
 import { noteLagging, workSetView } from "../views/workset.js";
 import type { Verbs } from "./noun.js";
@@ -26,7 +27,7 @@ import { spelled } from "./work-filter.js";
 const awaitable = ["Applied", "Available", "Ready", "Paused", "Complete", "Deleted"];
 
 function done(name: string, what: string): void {
-  print(plain(`workset/${name} ${what}`));
+  print(workSetOutcome(name, what));
 }
 
 export const verbs: Verbs = {
@@ -109,16 +110,16 @@ export const verbs: Verbs = {
     await waiting(`workset ${name}`, flags, (options) =>
       client.workSets.pause(name, { ...options, reason: flags.reason }),
     );
-    done(name, flags.wait ? "paused" : "pause requested");
+    done(name, requestText("pause", flags.wait));
   },
 
   async resume({ client, name, flags }) {
-    const { status } = await waiting(`workset ${name}`, flags, (options) =>
+    const workSet = await waiting(`workset ${name}`, flags, (options) =>
       client.workSets.resume(name, options),
     );
-    done(name, flags.wait ? "resumed" : "resume requested");
-    if (status?.phase === "Halted")
-      printNote(`Its rollout is halted (${status.message}); resume it again to retry.`);
+    done(name, requestText("resume", flags.wait));
+    const note = stillHaltedNote(workSet);
+    if (note) printNote(note);
   },
 
   async rollback({ client, name, flags }) {
@@ -128,7 +129,7 @@ export const verbs: Verbs = {
     );
     done(
       name,
-      `rolled back to generation ${workSet.status?.rollbackOf}, as generation ${workSet.generation}`,
+      rolledBackText(workSet.status?.rollbackOf, workSet),
     );
     if (flags.wait || workSet.pause) noteLagging(workSet);
   },

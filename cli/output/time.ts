@@ -14,6 +14,11 @@ export function age(time: Timestamp | undefined, now: number = Date.now()): stri
   return `${Math.floor(seconds / size)}${unit}`;
 }
 
+/** Such as `2027-01-01T10:00:00Z (3h ago)`. */
+export function timeAndAge(time: Timestamp): string {
+  return `${isoTime(time)} (${age(time)} ago)`;
+}
+
 export function isoTime(time: Timestamp | undefined): string {
   return time
     ? timestampDate(time)

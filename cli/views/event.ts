@@ -6,7 +6,7 @@ import { age, isoTime } from "../output/time.js";
 
 const messageCharacters = 100;
 
-function toneOf(type: string): Tone {
+export function eventTone(type: string): Tone {
   if (/Failed|Halted|OutOfTouch/.test(type)) return "red";
   return type === "RolloutAwaitingPromotion" ? "yellow" : "green";
 }
@@ -18,7 +18,7 @@ export const eventView: View<Event> = {
     const what = [summary, reason, whole ? message : `${message.slice(0, messageCharacters - 1)}…`];
     return [
       [
-        ...[isoTime(time), wide ? isoTime(since) : age(since), { text: type, tone: toneOf(type) }],
+        ...[isoTime(time), wide ? isoTime(since) : age(since), { text: type, tone: eventTone(type) }],
         ...(wide ? [id, team || "-"] : []),
         what.filter(Boolean).join(": "),
       ],

@@ -4,6 +4,12 @@ import { labelsText, shortHash } from "../output/cells.js";
 import type { View } from "../output/listing.js";
 import { isoTime } from "../output/time.js";
 
+export function generationNote({ rollbackOf, haltCause, signature }: Generation): string {
+  return [rollbackOf && `rollback to ${rollbackOf}`, haltCause, signature && `signed by ${signature.keyId}`]
+    .filter(Boolean)
+    .join(", ");
+}
+
 export const generationView: View<Generation> = {
   header: (wide) => [
     ...["GENERATION", "CREATED", "AUTHOR", "OUTCOME", "OBJECTS", "REVISION", "NOTE"],
@@ -17,13 +23,7 @@ export const generationView: View<Generation> = {
       kept.outcome,
       String(kept.objects),
       shortHash(kept.source?.revision),
-      [
-        kept.rollbackOf && `rollback to ${kept.rollbackOf}`,
-        kept.haltCause,
-        kept.signature && `signed by ${kept.signature.keyId}`,
-      ]
-        .filter(Boolean)
-        .join(", ") || "-",
+      generationNote(kept) || "-",
       ...(wide
         ? [shortHash(kept.digest), kept.source?.uri || "-", labelsText(kept.managedNamespaceMetadata?.labels)]
         : []),

@@ -60,15 +60,23 @@ export function groupLines(heading: string, groups: readonly CauseGroup[], tone:
     : ["", color.bold(heading), ...columnLayout()(rows).map((line) => `  ${line}`)];
 }
 
-export function rolloutLines({ name, generation, status }: WorkSet): string[] {
-  const {
-    stages = [],
-    failures = [],
-    lagging = [],
-    rollbackOf,
-    rollbackCause,
-    rollbackFailures = [],
-  } = status ?? {};
+/** The clusters that fail or lag, under their headings. A list may be empty. */
+export function causeLists({ generation, status }: WorkSet): { title: string; failed: boolean; groups: CauseGroup[] }[] {
+  return [
+    { title: `Failures of generation ${generation - 1}`, failed: true, groups: status?.rollbackFailures ?? [] },
+    { title: "Failures", failed: true, groups: status?.failures ?? [] },
+    { title: "Not on this generation", failed: false, groups: status?.lagging ?? [] },
+  ];
+}
+
+export function rollbackCauseText({ status }: WorkSet): string | undefined {
+  return status?.rollbackCause ? `rolled back because ${status.rollbackCause}` : undefined;
+}
+
+export function rolloutLines(workSet: WorkSet): string[] {
+  const { name, generation, status } = workSet;
+  const { stages = [], rollbackOf } = status ?? {};
+  const cause = rollbackCauseText(workSet);
   const title = `workset ${name}, generation ${generation}${rollbackOf ? ` (back to ${rollbackOf})` : ""}:`;
   const names = stages.map((stage) => plain(stage.name));
   const width = Math.max(...names.map(({ length }) => length));
@@ -76,12 +84,10 @@ export function rolloutLines({ name, generation, status }: WorkSet): string[] {
   const [phase] = columnLayout()([[phaseCell(status?.phase)]]);
   return [
     `${color.bold(plain(title))} ${phase}${status?.message ? `: ${plain(status.message)}` : ""}`,
-    ...(rollbackCause ? [plain(`rolled back because ${rollbackCause}`)] : []),
+    ...(cause ? [plain(cause)] : []),
     ...stages.map(
       ({ counts }, index) => `  ${names[index]?.padEnd(width)}  [${progressBar(counts)}]  ${tails[index]}`,
     ),
-    ...groupLines(`Failures of generation ${generation - 1}`, rollbackFailures, "red"),
-    ...groupLines("Failures", failures, "red"),
-    ...groupLines("Not on this generation", lagging, "yellow"),
+    ...causeLists(workSet).flatMap(({ title, failed, groups }) => groupLines(title, groups, failed ? "red" : "yellow")),
   ];
 }

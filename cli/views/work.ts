@@ -1,5 +1,5 @@
 import { objectName } from "../../client/calls/errors.js";
-import type { ManifestStatus } from "../../proto/gen/spokework/v1/status_pb.js";
+import type { Condition, ManifestStatus } from "../../proto/gen/spokework/v1/status_pb.js";
 import type { Work, WorkFilter } from "../../proto/gen/spokework/v1/work_pb.js";
 import { findCondition, isTrue } from "../../shared/work/condition.js";
 import { errorType } from "../../shared/work/resource-error.js";
@@ -11,12 +11,15 @@ import { age } from "../output/time.js";
 
 const healthTypes = ["Applied", "Available", "Ready"];
 
+/** The first of Applied, Available and Ready that is not True. */
+export function lackingCondition(conditions: readonly Condition[] | undefined): Condition | undefined {
+  return healthTypes.map((type) => findCondition(conditions, type)).find((found) => found?.status !== "True");
+}
+
 /** One word for a work, as in the STATUS column of a Pod. */
-function workState(work: Work): Cell {
+export function workState(work: Work): Cell {
   const conditions = work.status?.conditions;
-  const lacking = healthTypes
-    .map((type) => findCondition(conditions, type))
-    .find((found) => found?.status !== "True");
+  const lacking = lackingCondition(conditions);
   const reason = lacking?.reason ?? "Ready";
   // Paused only once the agent has acknowledged it.
   const pause = isTrue(conditions, "Paused") ? "Paused" : work.pause && "PauseRequested";
@@ -25,6 +28,14 @@ function workState(work: Work): Cell {
     lacking?.status === "False" && (lacking.type === "Applied" ? reason !== "Deleting" : reason === "Failed");
   const text = [reason, ...notes].filter(Boolean).join(",");
   return { text, tone: failed ? "red" : text === "Ready" ? "green" : "yellow" };
+}
+
+/** The same word for one of its objects, which is red only where `describe` lists a failure. */
+export function objectState({ conditions, error }: ManifestStatus): Cell {
+  if (error) return { text: errorType(error), tone: "red" };
+  const lacking = conditions.find(({ type, status }) => healthTypes.includes(type) && status !== "True");
+  const text = lacking?.reason ?? (isTrue(conditions, "Ready") ? "Ready" : "Unknown");
+  return { text, tone: text === "Failed" ? "red" : text === "Ready" ? "green" : "yellow" };
 }
 
 function appliedCount({ status }: Work): string {
@@ -79,7 +90,7 @@ export const imageView: View<Work> = {
     ]),
 };
 
-function detail({ error, conditions }: ManifestStatus): string {
+export function objectDetail({ error, conditions }: ManifestStatus): string {
   if (error?.cause.case === "applyConflict") {
     return error.cause.value.conflicts.map(({ field, manager }) => `${field} (${manager})`).join(", ");
   }
@@ -118,7 +129,7 @@ export function objectView(filter: WorkFilter): View<Work> {
         work.name,
         object.resourceMeta ? objectName(object.resourceMeta) : "-",
         ...healthTypes.map((type) => truthCell(object.conditions, type)),
-        stale ? `(last heard) ${detail(object)}` : detail(object),
+        stale ? `(last heard) ${objectDetail(object)}` : objectDetail(object),
       ]);
     },
   };

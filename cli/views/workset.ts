@@ -4,6 +4,7 @@ import { workSetDocument } from "../../source/document/write.js";
 import type { View } from "../output/listing.js";
 import { printNote } from "../output/print.js";
 import { age } from "../output/time.js";
+import { pausedWorkSetNote } from "./outcomes.js";
 import { phaseCell, someNames } from "./rollout.js";
 
 export function selectorText({ spec }: WorkSet): string {
@@ -40,8 +41,10 @@ export const workSetView: View<WorkSet> = {
 };
 
 /** Lists the offline and paused clusters, which a wait does not wait for. */
-export function noteLagging({ name, pause, status }: WorkSet): void {
-  if (pause) printNote(`workset/${name} is paused, so nothing changes until it is resumed`);
+export function noteLagging(workSet: WorkSet): void {
+  const { name, status } = workSet;
+  const paused = pausedWorkSetNote(workSet);
+  if (paused) printNote(paused);
   for (const { reason, message, clusters, count } of status?.lagging ?? []) {
     printNote(`workset/${name} on ${someNames(clusters, count)}: ${reason}: ${message}`);
   }
