@@ -3,13 +3,14 @@ import type { ResourceError, ResourceMeta } from "../../proto/gen/spokework/v1/s
 import { matchesGlob } from "../../shared/base/glob.js";
 import { fluxPrune, optionAnnotations as option } from "../../shared/work/annotations.js";
 import type { FieldRule } from "../fields/field-rules.js";
-import { type Address, describeObject, isDefinition, isNamespace, objectKey } from "../kube/address.js";
+import { type Address, describeObject, isNamespace, objectKey } from "../kube/address.js";
 import { invalid } from "../kube/api-error.js";
 import { fitName, shortDigest } from "../kube/digest.js";
 import type { ServedKind } from "../kube/discovery.js";
 import { type Keep, keptByAnnotation, orphanedBy } from "./keep.js";
 import { type Config, configFinder } from "./manifest-configs.js";
 import type { Manifest } from "./manifests.js";
+import { firstWaveOf, waveOf } from "./wave.js";
 
 /** `OnceFields` is apply-once for some paths; `Once` is for the whole object. */
 export type Strategy = "Apply" | "CreateOnly" | "ReadOnly" | "Once" | "OnceFields";
@@ -120,11 +121,7 @@ function optionsFor(
   return {
     strategy,
     manager,
-    wave: Number(
-      annotations[option.wave] ??
-        manifest.syncWave ??
-        (isNamespace(address) || isDefinition(address) ? firstWave : 0),
-    ),
+    wave: waveOf(manifest, firstWave),
     paused: mode !== undefined && mode !== "Reconciling",
     adopt: !manifest.isWorkNamespace && switchOf(option.adopt, spec.adopt),
     recreateOnImmutable: switchOf(option.recreateOnImmutable, spec.recreateOnImmutable),
@@ -154,10 +151,7 @@ export function desiredObjects(
   kindOf: (manifest: Manifest) => ServedKind | ResourceError,
 ): DesiredObject[] {
   const configFor = configFinder(spec);
-  const firstWave = manifests.reduce(
-    (least, { options, syncWave }) => Math.min(least, Number(options[option.wave] ?? syncWave ?? 0)),
-    0,
-  );
+  const firstWave = firstWaveOf(manifests);
   const objects = new Map<string, DesiredObject>();
   const sharedOptions = new Map<Config, Options>();
   for (const manifest of manifests) {

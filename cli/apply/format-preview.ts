@@ -3,8 +3,8 @@ import type { ObjectChange, Preview, ResourceError } from "../../proto/gen/spoke
 import { decodeJson, type Json } from "../../shared/base/json.js";
 import { errorType } from "../../shared/work/resource-error.js";
 import { color } from "../output/color.js";
-import { yamlDiff } from "../output/yaml-diff.js";
 import { plain } from "../output/plain.js";
+import { yamlDiff } from "../output/yaml-diff.js";
 import { someNames } from "../views/rollout.js";
 import type { Difference } from "./batch.js";
 import { withoutUnnamedSecrets } from "./unnamed-secrets.js";

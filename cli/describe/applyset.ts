@@ -1,4 +1,9 @@
-import type { ApplySet, ApplySetError, ApplySetMember, Hold } from "../../proto/gen/spokework/v1/apply_set_pb.js";
+import type {
+  ApplySet,
+  ApplySetError,
+  ApplySetMember,
+  Hold,
+} from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import { documentTitle } from "../../shared/work/document-ref.js";
 import type { Commands } from "../output/command-lines.js";
 import { plain } from "../output/plain.js";
@@ -35,7 +40,8 @@ function errorText({ revision, since, message }: ApplySetError): string {
 export function applySetFindings({ name, lastError, held }: ApplySet, commands: Commands): Finding[] {
   const subject = `applyset ${name}`;
   const findings: Finding[] = [];
-  if (lastError) findings.push({ subject, reason: "Failed", failed: true, facts: [errorText(lastError)], remedies: [] });
+  if (lastError)
+    findings.push({ subject, reason: "Failed", failed: true, facts: [errorText(lastError)], remedies: [] });
   if (held) {
     const remedies = [holdRemedy(name, held, commands)];
     findings.push({ subject, reason: "Held", failed: false, facts: heldTexts(held), remedies });
@@ -64,9 +70,6 @@ export function describeApplySet(applySet: ApplySet, commands: Commands): string
     tableSection("Members", ["MEMBER", "GENERATION", "NOTE"], members.map(memberRow)),
     // Last, so that they are what stays on the screen.
     section("Held", holdLines(name, held, commands)),
-    section(
-      "Last error",
-      lastError ? plain(errorText(lastError)) : "",
-    ),
+    section("Last error", lastError ? plain(errorText(lastError)) : ""),
   );
 }

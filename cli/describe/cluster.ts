@@ -66,15 +66,15 @@ export function clusterFindings(cluster: Cluster, commands: Commands): Finding[]
 export function clusterFields(cluster: Cluster): Field[] {
   const { facts, lastSeen } = cluster.status ?? {};
   return [
-      ["Name", cluster.name],
-      ["Status", clusterState(cluster)],
-      ["Last seen", lastSeen && timeAndAge(lastSeen)],
-      ["Apply set", memberText(cluster.memberOf, false)],
-      ["Labels", labelsText(cluster.labels)],
-      ["Values", labelsText({ ...cluster.spec?.values, ...cluster.spec?.jsonValues })],
-      ["Kubernetes", facts?.kubernetesVersion],
-      ["Agent", facts?.agentVersion && `${facts.agentVersion}, led by ${facts.leader}`],
-    ];
+    ["Name", cluster.name],
+    ["Status", clusterState(cluster)],
+    ["Last seen", lastSeen && timeAndAge(lastSeen)],
+    ["Apply set", memberText(cluster.memberOf, false)],
+    ["Labels", labelsText(cluster.labels)],
+    ["Values", labelsText({ ...cluster.spec?.values, ...cluster.spec?.jsonValues })],
+    ["Kubernetes", facts?.kubernetesVersion],
+    ["Agent", facts?.agentVersion && `${facts.agentVersion}, led by ${facts.leader}`],
+  ];
 }
 
 export function describeCluster(cluster: Cluster, works: readonly Work[], commands: Commands): string {

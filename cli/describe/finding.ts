@@ -32,7 +32,12 @@ export function groupFindings(findings: readonly Finding[]): FindingGroup[] {
   const groups = new Map<string, FindingGroup>();
   for (const { subject, ...shared } of findings) {
     const key = JSON.stringify(shared);
-    const group = groups.get(key) ?? { ...shared, facts: shared.facts.filter(Boolean), subjects: [], subjectCount: 0 };
+    const group = groups.get(key) ?? {
+      ...shared,
+      facts: shared.facts.filter(Boolean),
+      subjects: [],
+      subjectCount: 0,
+    };
     if (group.subjectCount++ < subjectsShown) group.subjects.push(subject);
     groups.set(key, group);
   }
@@ -40,17 +45,19 @@ export function groupFindings(findings: readonly Finding[]): FindingGroup[] {
 }
 
 export function formatFindings(findings: readonly Finding[]): string {
-  const paragraphs = groupFindings(findings).map(({ reason, failed, facts, remedies, subjects, subjectCount }) => {
-    const more = subjectCount - subjects.length;
-    const named = subjects.join(", ") + (more > 0 ? ` and ${more} more` : "");
-    return [
-      `${color[failed ? "red" : "yellow"](plain(reason))}: ${color.bold(plain(named))}`,
-      ...facts.map((fact) => `  ${plain(fact)}`),
-      ...remedies.flatMap(([text, command]) =>
-        command ? [`  ${plain(text)}:`, `    ${color.cyan(command)}`] : [`  ${plain(text)}.`],
-      ),
-    ].join("\n");
-  });
+  const paragraphs = groupFindings(findings).map(
+    ({ reason, failed, facts, remedies, subjects, subjectCount }) => {
+      const more = subjectCount - subjects.length;
+      const named = subjects.join(", ") + (more > 0 ? ` and ${more} more` : "");
+      return [
+        `${color[failed ? "red" : "yellow"](plain(reason))}: ${color.bold(plain(named))}`,
+        ...facts.map((fact) => `  ${plain(fact)}`),
+        ...remedies.flatMap(([text, command]) =>
+          command ? [`  ${plain(text)}:`, `    ${color.cyan(command)}`] : [`  ${plain(text)}.`],
+        ),
+      ].join("\n");
+    },
+  );
   return paragraphs.join("\n\n");
 }
 

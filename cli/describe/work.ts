@@ -66,24 +66,23 @@ export function workFields(work: Work, cluster: Cluster, timeText = timeAndAge):
   const { status, tombstone, source, generation } = work;
   const deleter = tombstone?.expired ? "by its TTL" : `by ${tombstone?.by}`;
   return [
-      ["Name", work.name],
-      ["Cluster", noted(work.cluster, outOfTouchText(work))],
-["Generation", noted(String(generation), lagText(work))],
-["Created", work.createdAt && timeText(work.createdAt)],
-      ["Labels", Object.keys(work.labels).length > 0 ? labelsText(work.labels) : undefined],
-      ["Team", work.team],
-      ["WorkSet", work.workSet],
-      ["Apply set", memberText(work.memberOf, work.pause !== undefined)],
-      ["Depends on", dependenciesIn(work.spec).join(", ")],
-      ["Source", [source?.uri, source?.revision].filter(Boolean).join(" at ")],
-      [isTrue(status?.conditions, "Paused") ? "Paused" : "Pause requested", pauseText(work.pause)],
-      ["Cluster pause", pauseText(cluster.pause)],
-      [
-        "Deleting",
-        tombstone &&
-          `${deleter} at ${isoTime(tombstone.at)}${tombstone.orphan ? ", leaving the objects" : ""}`,
-      ],
-    ];
+    ["Name", work.name],
+    ["Cluster", noted(work.cluster, outOfTouchText(work))],
+    ["Generation", noted(String(generation), lagText(work))],
+    ["Created", work.createdAt && timeText(work.createdAt)],
+    ["Labels", Object.keys(work.labels).length > 0 ? labelsText(work.labels) : undefined],
+    ["Team", work.team],
+    ["WorkSet", work.workSet],
+    ["Apply set", memberText(work.memberOf, work.pause !== undefined)],
+    ["Depends on", dependenciesIn(work.spec).join(", ")],
+    ["Source", [source?.uri, source?.revision].filter(Boolean).join(" at ")],
+    [isTrue(status?.conditions, "Paused") ? "Paused" : "Pause requested", pauseText(work.pause)],
+    ["Cluster pause", pauseText(cluster.pause)],
+    [
+      "Deleting",
+      tombstone && `${deleter} at ${isoTime(tombstone.at)}${tombstone.orphan ? ", leaving the objects" : ""}`,
+    ],
+  ];
 }
 
 export function describeWork(work: Work, cluster: Cluster, commands: Commands): string {

@@ -45,7 +45,10 @@ function stepFor(reason: string, work: WorkRef, member: MemberOf | undefined, co
   ];
 }
 
-export function nextSteps({ name, generation, pause, status, memberOf }: WorkSet, commands: Commands): Step[] {
+export function nextSteps(
+  { name, generation, pause, status, memberOf }: WorkSet,
+  commands: Commands,
+): Step[] {
   const on = (verb: string): string => commands.spokework(verb, "workset", name);
   const steps = (status?.failures ?? [])
     .slice(0, 3)
@@ -60,14 +63,14 @@ export function nextSteps({ name, generation, pause, status, memberOf }: WorkSet
 
 export function workSetFields(workSet: WorkSet): Field[] {
   return [
-      ["Name", workSet.name],
-      ["Team", workSet.team],
-      ["Selector", selectorText(workSet)],
-      ["From", workSet.spec?.rendered?.descriptions.join("; ")],
-      ["Apply set", memberText(workSet.memberOf, workSet.pause !== undefined)],
-      ["Labels", labelsText(workSet.labels)],
-      ["Pause", pauseText(workSet.pause)],
-    ];
+    ["Name", workSet.name],
+    ["Team", workSet.team],
+    ["Selector", selectorText(workSet)],
+    ["From", workSet.spec?.rendered?.descriptions.join("; ")],
+    ["Apply set", memberText(workSet.memberOf, workSet.pause !== undefined)],
+    ["Labels", labelsText(workSet.labels)],
+    ["Pause", pauseText(workSet.pause)],
+  ];
 }
 
 export function describeWorkSet(workSet: WorkSet, commands: Commands): string {

@@ -127,10 +127,7 @@ export const verbs: Verbs = {
     const workSet = await waiting(`workset ${name}`, flags, (options) =>
       client.workSets.rollback(name, { ...options, toGeneration, allowRemoval }),
     );
-    done(
-      name,
-      rolledBackText(workSet.status?.rollbackOf, workSet),
-    );
+    done(name, rolledBackText(workSet.status?.rollbackOf, workSet));
     if (flags.wait || workSet.pause) noteLagging(workSet);
   },
 };

@@ -37,4 +37,3 @@ export function yamlDiff(from: Json | undefined, to: Json | undefined): string[]
     ...hunk.lines,
   ]);
 }
-

@@ -61,9 +61,16 @@ export function groupLines(heading: string, groups: readonly CauseGroup[], tone:
 }
 
 /** The clusters that fail or lag, under their headings. A list may be empty. */
-export function causeLists({ generation, status }: WorkSet): { title: string; failed: boolean; groups: CauseGroup[] }[] {
+export function causeLists({
+  generation,
+  status,
+}: WorkSet): { title: string; failed: boolean; groups: CauseGroup[] }[] {
   return [
-    { title: `Failures of generation ${generation - 1}`, failed: true, groups: status?.rollbackFailures ?? [] },
+    {
+      title: `Failures of generation ${generation - 1}`,
+      failed: true,
+      groups: status?.rollbackFailures ?? [],
+    },
     { title: "Failures", failed: true, groups: status?.failures ?? [] },
     { title: "Not on this generation", failed: false, groups: status?.lagging ?? [] },
   ];
@@ -88,6 +95,8 @@ export function rolloutLines(workSet: WorkSet): string[] {
     ...stages.map(
       ({ counts }, index) => `  ${names[index]?.padEnd(width)}  [${progressBar(counts)}]  ${tails[index]}`,
     ),
-    ...causeLists(workSet).flatMap(({ title, failed, groups }) => groupLines(title, groups, failed ? "red" : "yellow")),
+    ...causeLists(workSet).flatMap(({ title, failed, groups }) =>
+      groupLines(title, groups, failed ? "red" : "yellow"),
+    ),
   ];
 }

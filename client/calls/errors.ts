@@ -135,6 +135,10 @@ export function errorsOf(work: Work): WorkError[] {
 }
 
 /** Such as `Deployment shop/web`. */
-export function objectName({ kind, namespace, name }: ResourceMeta): string {
+export function objectName({
+  kind,
+  namespace,
+  name,
+}: Pick<ResourceMeta, "kind" | "namespace" | "name">): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }
