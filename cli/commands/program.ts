@@ -17,12 +17,13 @@ import { register as inspect } from "./inspect.js";
 import { register as login } from "./login.js";
 import { register as operations } from "./operations.js";
 import { register as rotation } from "./rotation.js";
+import { register as ui } from "./ui.js";
 
 /** The sections of `--help`, with an entry for each file in commands/. */
 const commandGroups: Record<string, ((program: Command) => void)[]> = {
   "Try it:": [dev],
   "Works:": [apply, inspect, control],
-  "Fleets:": [fleet, follow, importing],
+  "Fleets:": [ui, fleet, follow, importing],
   "Administration:": [login, access, operations, rotation],
   "Servers:": [hub, agent],
   "Shells and editors:": [completion],

@@ -43,6 +43,7 @@ function instructions(dir: string, { config, hub, planes, agents }: Environment)
   const { spokework } = commandsWith(undefined);
   const commands = [
     `export SPOKEWORK_CONFIG=${shellCommand(config)}`,
+    spokework("ui"),
     spokework("get", "clusters"),
     spokework("apply", "-f", example, "--name", "web", "--cluster", names[0] ?? "", "--wait"),
     ...[...planes.values()].map(({ kubeconfig }) =>

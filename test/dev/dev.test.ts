@@ -49,6 +49,7 @@ describe("one folder, through its life", () => {
     const env = { SPOKEWORK_NOT_A_FLAG: "x", https_proxy: `http://127.0.0.1:${proxy.port}`, no_proxy: "" };
     dev = startDev(["--dir", dir, "--clusters", "a"], env);
     await dev.ready;
+    expect(dev.stdout() + dev.stderr()).toMatch(/^ +spokework ui$/m);
     const [cluster] = JSON.parse((await cli(dir, "get", "clusters", "-o", "json")).stdout).items;
     expect(cluster).toMatchObject({ metadata: { name: "a" }, status: { connected: true } });
     for (const name of ["nats", "hub", "agent-a", "apiserver-a"]) {

@@ -1,0 +1,35 @@
+import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+
+/** Who may use the view: a one-time secret buys a token, which lasts as long as the process. */
+export interface Session {
+  /** An earlier secret stops working. Tokens stay valid. */
+  newSecret(): string;
+  /** Gives the token, once for each secret. A wrong guess does not use the secret up. */
+  redeem(secret: string): string | undefined;
+  accepts(authorization: string | null): boolean;
+}
+
+const randomText = (): string => randomBytes(32).toString("base64url");
+
+/** Compares digests, so that the time taken shows neither the content nor the length. */
+function equalInConstantTime(a: string, b: string): boolean {
+  const digestOf = (text: string): Buffer => createHash("sha256").update(text).digest();
+  return timingSafeEqual(digestOf(a), digestOf(b));
+}
+
+export function createSession(): Session {
+  const token = randomText();
+  let unused: string | undefined;
+  return {
+    newSecret() {
+      unused = randomText();
+      return unused;
+    },
+    redeem(secret) {
+      if (unused === undefined || !equalInConstantTime(secret, unused)) return undefined;
+      unused = undefined;
+      return token;
+    },
+    accepts: (authorization) => equalInConstantTime(authorization ?? "", `Bearer ${token}`),
+  };
+}
