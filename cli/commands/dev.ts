@@ -1,7 +1,10 @@
 import type { Command } from "commander";
+import { badInput } from "../../shared/base/errors.js";
 import type { DevFlags } from "../local/dev.js";
 import { shutdownSignal } from "../runtime/signals.js";
+import type { ViewFlags } from "../ui/server/serve-view.js";
 import { examples } from "./examples.js";
+import { withViewOptions } from "./ui.js";
 
 export function register(program: Command): void {
   program
@@ -28,13 +31,24 @@ export function register(program: Command): void {
       await (await import("../local/dev.js")).runDev(flags, signal);
     });
 
-  program
+  const demo = program
     .command("demo")
+    .option("--ui", "in place of the tour, keep a sample fleet running in the web view");
+  withViewOptions(demo)
     .description("take a one-minute tour on two throwaway clusters")
     .configureHelp({ showGlobalOptions: false })
-    .addHelpText("after", examples(["Start, show and remove everything", "spokework demo"]))
-    .action(async () => {
+    .addHelpText(
+      "after",
+      examples(
+        ["Start, show and remove everything", "spokework demo"],
+        ["Look at a fleet in a browser, until Ctrl-C", "spokework demo --ui"],
+      ),
+    )
+    .action(async (flags: ViewFlags & { ui?: boolean }) => {
+      if (!flags.ui && (flags.port !== undefined || !flags.open))
+        throw badInput("--port and --no-open need --ui");
       const signal = shutdownSignal();
-      await (await import("../demo/demo.js")).runDemo(signal);
+      const { runDemo, runViewDemo } = await import("../demo/demo.js");
+      await (flags.ui ? runViewDemo(flags, signal) : runDemo(signal));
     });
 }

@@ -4,11 +4,11 @@ import { SpokeworkError } from "../../shared/base/errors.js";
 import { packageRoot } from "../../shared/process/version.js";
 import type { Environment } from "../local/environment.js";
 import { guardedSpawn } from "../local/guarded-spawn.js";
-import { poll } from "../local/poll.js";
 import { childEnv, cliPath } from "../local/self.js";
 import type { Site } from "../local/site.js";
 import { color } from "../output/color.js";
 import { print } from "../output/print.js";
+import { waitUntil } from "./wait-until.js";
 
 /** Where the demo types its commands. */
 export interface Terminal {
@@ -45,13 +45,6 @@ export function openTerminal(site: Site, environment: Environment, kubectl: stri
         throw new SpokeworkError("Internal", `"${line}" ended with status ${status}, not ${expectedStatus}`);
       }
     },
-    async until(what, check) {
-      const deadline = performance.now() + 60_000;
-      await poll(async () => {
-        if (performance.now() > deadline)
-          throw new SpokeworkError("DeadlineExceeded", `gave up waiting for ${what}`);
-        return check();
-      }, site.signal);
-    },
+    until: (what, check) => waitUntil(what, check, site.signal),
   };
 }
