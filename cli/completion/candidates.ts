@@ -45,8 +45,8 @@ async function valuesOf(option: Option, at: Position, names: NameSource): Promis
   if (option.long === "--for" && findNoun(at.operands[0] ?? "")?.names[0] === "cluster") return ["Connected"];
   if (option.long === "--type") return [...(await import("../../shared/work/event-types.js")).eventTypes];
   if (!["--for", "--condition", "--error"].includes(option.long ?? "")) return [];
-  const { conditionTypes, errorTypes } = await import("../nouns/work-filter.js");
-  if (option.long === "--error") return [...errorTypes];
+  if (option.long === "--error") return [...(await import("../nouns/work-filter.js")).errorTypes];
+  const { conditionTypes } = await import("../../shared/work/condition-filter.js");
   return [...conditionTypes, ...(option.long === "--for" ? ["Deleted"] : [])];
 }
 

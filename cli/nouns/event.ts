@@ -1,12 +1,12 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { parseDuration } from "../../shared/base/duration.js";
 import { at, badInput } from "../../shared/base/errors.js";
+import { spelled } from "../../shared/base/suggest.js";
 import { eventTypes } from "../../shared/work/event-types.js";
 import { selectorFlag } from "../flags/selector.js";
 import { collect, printList, printWatch } from "../output/listing.js";
 import { eventView } from "../views/event.js";
 import type { Verbs } from "./noun.js";
-import { spelled } from "./work-filter.js";
 
 function parseType(text: string): string {
   const type = spelled(text, eventTypes);

@@ -2,30 +2,14 @@ import { create } from "@bufbuild/protobuf";
 import { ResourceErrorSchema } from "../../proto/gen/spokework/v1/status_pb.js";
 import { type WorkFilter, WorkFilterSchema } from "../../proto/gen/spokework/v1/work_pb.js";
 import { badInput } from "../../shared/base/errors.js";
+import { spelled } from "../../shared/base/suggest.js";
+import { parseCondition } from "../../shared/work/condition-filter.js";
 import { selectorFlag } from "../flags/selector.js";
 import type { Flags } from "../flags/verb-flags.js";
-
-export const conditionTypes: readonly string[] = ["Applied", "Available", "Ready", "Paused", "Complete"];
 
 export const errorTypes: readonly string[] = ResourceErrorSchema.fields
   .filter(({ oneof }) => oneof)
   .map(({ localName }) => localName.charAt(0).toUpperCase() + localName.slice(1));
-
-/** The choice that the text spells, in any case. */
-export function spelled(text: string, choices: readonly string[]): string | undefined {
-  return choices.find((choice) => choice.toLowerCase() === text.toLowerCase());
-}
-
-function parseCondition(text: string): { type: string; status: string; negate: boolean } {
-  const [, type, operator, value = "True"] = /^([^!=\s]+)(?:(!=|==?)(.*))?$/.exec(text) ?? [];
-  const status = spelled(value, ["True", "False", "Unknown"]);
-  if (!type || !status) {
-    throw badInput(
-      `--condition ${JSON.stringify(text)}: write TYPE, TYPE=STATUS or TYPE!=STATUS, with True, False or Unknown`,
-    );
-  }
-  return { type: spelled(type, conditionTypes) ?? type, status, negate: operator === "!=" };
-}
 
 function parseErrorType(text: string): string {
   const type = spelled(text, errorTypes);
@@ -56,7 +40,7 @@ export function workFilter(name: string | undefined, flags: Flags): WorkFilter {
     clusterSelector: selectorFlag(flags.clusterSelector),
     workSet: flags.workset,
     team: flags.team,
-    conditions: split(flags.condition).map(parseCondition),
+    conditions: split(flags.condition).map((text) => parseCondition(text, "--condition")),
     errorTypes: split(flags.error).map(parseErrorType),
     resource: flags.resource === undefined ? undefined : parseResource(flags.resource),
     manager: flags.manager,

@@ -1,6 +1,8 @@
 import { type DeleteResult, UnknownClusterError, type WorkRef } from "../../client/index.js";
 import { badInput, hasCode } from "../../shared/base/errors.js";
+import { spelled } from "../../shared/base/suggest.js";
 import { isTrue } from "../../shared/work/condition.js";
+import { conditionTypes } from "../../shared/work/condition-filter.js";
 import { adoptCommand, deletionText } from "../describe/uid-changed.js";
 import { describeWork } from "../describe/work.js";
 import { readSigningKey } from "../flags/signing-key.js";
@@ -11,7 +13,6 @@ import { print, printNote } from "../output/print.js";
 import { waiting } from "../runtime/waiting.js";
 import { pausedWorkNote, requestText, rolledBackText, workOutcome } from "../views/outcomes.js";
 import type { Call, Verbs } from "./noun.js";
-import { conditionTypes, spelled } from "./work-filter.js";
 import { getWorks, showHistory } from "./work-get.js";
 
 function refOf({ name, flags }: Call): WorkRef {

@@ -1,4 +1,5 @@
 import { badInput, hasCode } from "../../shared/base/errors.js";
+import { spelled } from "../../shared/base/suggest.js";
 import { findCondition } from "../../shared/work/condition.js";
 import { workSetDocument } from "../../source/document/write.js";
 import { deletionText } from "../describe/uid-changed.js";
@@ -22,7 +23,6 @@ import { requestText, rolledBackText, stillHaltedNote, workSetOutcome } from "..
 import { groupLines } from "../views/rollout.js";
 import { noteLagging, workSetView } from "../views/workset.js";
 import type { Verbs } from "./noun.js";
-import { spelled } from "./work-filter.js";
 
 const awaitable = ["Applied", "Available", "Ready", "Paused", "Complete", "Deleted"];
 

@@ -6,6 +6,7 @@ import type { StatusRecord, WorkRecord } from "../../proto/gen/spokework/v1/stor
 import { findCondition } from "../../shared/work/condition.js";
 import { imagesKeyOf } from "./image-lists.js";
 import { bareConditions, intern } from "./interning.js";
+import { type Problem, problemOf } from "./problem.js";
 
 /** The desired state of a work: the fields of its WorkRecord that the index keeps in memory. */
 export interface Desired {
@@ -49,8 +50,7 @@ export interface Reported {
   /** When the work became Complete, in milliseconds. */
   completeAt: number | undefined;
   settled: boolean;
-  /** Why the work is not Applied, or else not Ready. */
-  problem: { reason: string; message: string } | undefined;
+  problem: Problem | undefined;
   /** When the problem began, in seconds; 0 if it is not known. */
   problemSince: number;
 }
@@ -95,8 +95,7 @@ export function reportedOf(record: StatusRecord): Reported {
     .find((found) => found && found.status !== "True");
   return {
     settled: record.status?.settled ?? false,
-    problem:
-      problem && intern({ reason: problem.reason, message: problem.message.slice(0, 300).toWellFormed() }),
+    problem: problem && intern(problemOf(problem, conditions)),
     problemSince: Number(problem?.lastTransitionTime?.seconds ?? 0),
     specStamp: record.specStamp,
     pauseStamp: record.pauseStamp,

@@ -36,6 +36,11 @@ export function maySeeTeam(caller: Caller, team: string): boolean {
   return mayInherit(teamOfCaller(caller), team);
 }
 
+/** A WorkSet's status reveals clusters that a limited operator may not see. */
+export function maySeeWorkSet(caller: Caller, team: string): boolean {
+  return !caller.claims?.clusters && maySeeTeam(caller, team);
+}
+
 export interface CallContext {
   caller: Caller;
   /** The caller's address. */

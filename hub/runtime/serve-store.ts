@@ -18,6 +18,7 @@ import { identityService } from "../api/services/identity-service.js";
 import { joinService } from "../api/services/join-service.js";
 import { loginService } from "../api/services/login-service.js";
 import { notifierService } from "../api/services/notifier-service.js";
+import { overviewService } from "../api/services/overview-service.js";
 import { renderService } from "../api/services/render-service.js";
 import { teamService } from "../api/services/team-service.js";
 import { workService } from "../api/services/work-service.js";
@@ -134,6 +135,7 @@ export async function serveStore(
     renderService,
     applySetService,
     teamService,
+    overviewService,
     eventService,
     notifierService,
     agentService,

@@ -15,3 +15,8 @@ export function suggest(word: string, known: readonly string[]): string {
   const close = nearest.edits <= Math.max(2, nearest.name.length / 3) || known.length === 1;
   return close ? `did you mean ${nearest.name}?` : `the nearest is ${nearest.name}, of ${known.join(", ")}`;
 }
+
+/** The choice that the text spells, in any case. */
+export function spelled(text: string, choices: readonly string[]): string | undefined {
+  return choices.find((choice) => choice.toLowerCase() === text.toLowerCase());
+}

@@ -42,7 +42,7 @@ const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
   viewer: [
     "GetWorkSet GetWorkSetHistory ListWorkSets WatchWorkSets RenderWorkSet GetApplySet ListApplySets GetTeam ListTeams",
     "GetWork GetWorkHistory GetCluster",
-    "ListWorks WatchWorks ListClusters WatchClusters GetFleetStatus CheckHub ListEvents WatchEvents",
+    "ListWorks WatchWorks ListClusters WatchClusters GetFleetStatus CheckHub ListEvents WatchEvents WatchOverview WatchWorkSearch WatchClusterSearch",
   ],
   previewer: ["PreviewCluster PreviewWorkSet PlanApplySet", "PreviewWork GetRenderInputs", ""],
   editor: [
@@ -66,7 +66,7 @@ const forMembers = {
     "ApplyWork PreviewWork GetRenderInputs ReadRelease ApplyWorkSet PreviewWorkSet PlanApplySet BeginApplySet RecordApplySetError",
   // These name nothing of a team. teams.test.ts checks what they show.
   passes:
-    "ListWorks WatchWorks HoldPruning GetCluster ListClusters WatchClusters GetFleetStatus ListWorkSets WatchWorkSets ListApplySets ListTeams CheckHub ListEvents WatchEvents",
+    "ListWorks WatchWorks HoldPruning GetCluster ListClusters WatchClusters GetFleetStatus ListWorkSets WatchWorkSets ListApplySets ListTeams CheckHub ListEvents WatchEvents WatchOverview WatchWorkSearch WatchClusterSearch",
   refused: "ApplyCluster LabelCluster PreviewCluster PauseCluster ResumeCluster",
 };
 

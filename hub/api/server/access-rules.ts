@@ -101,6 +101,11 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     ApplyTeam: audited("admin", "all"),
     DeleteTeam: audited("admin", "all"),
   },
+  "spokework.v1.OverviewService": {
+    WatchOverview: reads("viewer", "filtered"),
+    WatchWorkSearch: reads("viewer", "filtered"),
+    WatchClusterSearch: reads("viewer", "filtered"),
+  },
   "spokework.v1.EventService": {
     ListEvents: reads("viewer", "filtered"),
     WatchEvents: reads("viewer", "filtered"),

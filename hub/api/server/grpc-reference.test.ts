@@ -9,6 +9,7 @@ import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import { IdentityService, JoinService } from "../../../proto/gen/spokework/v1/identity_pb.js";
 import { LoginService } from "../../../proto/gen/spokework/v1/login_pb.js";
 import { NotifierService } from "../../../proto/gen/spokework/v1/notifier_pb.js";
+import { OverviewService } from "../../../proto/gen/spokework/v1/overview_pb.js";
 import { RenderService } from "../../../proto/gen/spokework/v1/render_pb.js";
 import { TeamService } from "../../../proto/gen/spokework/v1/team_pb.js";
 import { WorkService } from "../../../proto/gen/spokework/v1/work_pb.js";
@@ -21,6 +22,7 @@ const services = [
   RenderService,
   ApplySetService,
   TeamService,
+  OverviewService,
   EventService,
   NotifierService,
   IdentityService,

@@ -5,6 +5,7 @@ import { ClusterService } from "../../../proto/gen/spokework/v1/cluster_pb.js";
 import { EventService } from "../../../proto/gen/spokework/v1/event_pb.js";
 import { FleetService } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import type { MemberWrite } from "../../../proto/gen/spokework/v1/membership_pb.js";
+import { OverviewService } from "../../../proto/gen/spokework/v1/overview_pb.js";
 import { RenderService } from "../../../proto/gen/spokework/v1/render_pb.js";
 import { TeamService } from "../../../proto/gen/spokework/v1/team_pb.js";
 import { WorkService } from "../../../proto/gen/spokework/v1/work_pb.js";
@@ -123,6 +124,11 @@ const teamRules = new Map([
   ...rulesOf(TeamService, {
     getTeam: ({ name }) => [{ kind: "team", name }],
     listTeams: filtered,
+  }),
+  ...rulesOf(OverviewService, {
+    watchOverview: filtered,
+    watchWorkSearch: filtered,
+    watchClusterSearch: filtered,
   }),
   ...rulesOf(EventService, { listEvents: filtered, watchEvents: filtered }),
   ...rulesOf(AdminService, { checkHub: filtered }),

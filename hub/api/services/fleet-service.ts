@@ -38,7 +38,7 @@ import { inputsOf, isSelected, labelsOf } from "../../index/entries.js";
 import {
   type CallContext,
   type Caller,
-  maySeeTeam,
+  maySeeWorkSet,
   type Service,
   service,
   teamOfCaller,
@@ -61,7 +61,7 @@ export function fleetService({ fleet, liveness, previews, applySets }: ServiceDe
   }
 
   const visibleTo = (caller: Caller): WorkSetRecord[] =>
-    workSets.values().filter(({ team }) => maySeeTeam(caller, team));
+    workSets.values().filter(({ team }) => maySeeWorkSet(caller, team));
 
   async function loadGiven(name: string, given: WorkSetSpec, sent?: Variants): Promise<LoadedGeneration> {
     const spec = await normalized(given);
@@ -191,12 +191,9 @@ export function fleetService({ fleet, liveness, previews, applySets }: ServiceDe
       const clusters = index
         .sortedClusters()
         .filter((each) => isSelected(each, clusterSelector) && mayAccess(each.name));
-      // A WorkSet's status reveals clusters that a limited operator may not see.
-      const names = caller.claims?.clusters
-        ? []
-        : visibleTo(caller)
-            .map(({ name }) => name)
-            .sort();
+      const names = visibleTo(caller)
+        .map(({ name }) => name)
+        .sort();
       const shown = names.filter((name) => !clusterSelector || clusters.some(({ works }) => works.has(name)));
       return {
         ...fleetStatus(clusters, store.epoch, liveness.connected, teamOfCaller(caller)),

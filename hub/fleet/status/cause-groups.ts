@@ -5,6 +5,9 @@ import type { Cause } from "./cluster-progress.js";
 
 export interface CauseGroups {
   add(cluster: string, cause: Cause, final: boolean, since: number, work?: string): void;
+  remove(cluster: string, cause: Cause, final: boolean, work?: string): void;
+  /** The number of groups, of which `list` gives only the first. */
+  size(): number;
   /** The largest first. */
   list(): CauseGroup[];
 }
@@ -12,31 +15,43 @@ export interface CauseGroups {
 export const namesShown = 20;
 const groupsShown = 20;
 
+interface Group extends Cause {
+  work: string;
+  final: boolean;
+  /** Since when each cluster has had the cause. */
+  clusters: Map<string, number>;
+}
+
+const keyOf = ({ reason, message }: Cause, final: boolean, work: string): string =>
+  `${work} ${reason} ${final} ${message}`;
+
 /** Groups the clusters that have the same reason and message. */
 export function causeGroups(): CauseGroups {
-  const groups = new Map<
-    string,
-    Cause & { work: string; final: boolean; since: number; clusters: string[] }
-  >();
+  const groups = new Map<string, Group>();
   return {
-    add(cluster, { reason, message }, final, since, work = "") {
-      const key = `${work} ${reason} ${final} ${message}`;
+    add(cluster, cause, final, since, work = "") {
+      const { reason, message } = cause;
+      const key = keyOf(cause, final, work);
       const group = groups.get(key);
-      if (group) {
-        group.clusters.push(cluster);
-        group.since = Math.min(group.since, since);
-      } else groups.set(key, { reason, message, work, final, since, clusters: [cluster] });
+      if (group) group.clusters.set(cluster, since);
+      else groups.set(key, { reason, message, work, final, clusters: new Map([[cluster, since]]) });
     },
+    remove(cluster, cause, final, work = "") {
+      const key = keyOf(cause, final, work);
+      const clusters = groups.get(key)?.clusters;
+      if (clusters?.delete(cluster) && clusters.size === 0) groups.delete(key);
+    },
+    size: () => groups.size,
     list: () =>
       [...groups.values()]
-        .sort((a, b) => b.clusters.length - a.clusters.length || Number(b.final) - Number(a.final))
+        .sort((a, b) => b.clusters.size - a.clusters.size || Number(b.final) - Number(a.final))
         .slice(0, groupsShown)
-        .map(({ clusters, since, ...group }) =>
+        .map(({ clusters, ...group }) =>
           create(CauseGroupSchema, {
             ...group,
-            since: timestampFromMs(since),
-            count: clusters.length,
-            clusters: clusters.sort().slice(0, namesShown),
+            since: timestampFromMs([...clusters.values()].reduce((a, b) => Math.min(a, b))),
+            count: clusters.size,
+            clusters: [...clusters.keys()].sort().slice(0, namesShown),
           }),
         ),
   };

@@ -1,5 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import {
+  type FleetClusters,
   FleetClustersSchema,
   FleetWorksSchema,
   type GetFleetStatusResponse,
@@ -9,6 +10,19 @@ import type { ClusterEntry } from "../../index/entries.js";
 import { statusSummaryOf, summaryCountsOf, teamSummaryCountsOf } from "../../index/status-summary.js";
 import { hasFailed, problemSince, teamOf } from "../../index/work-state.js";
 import { causeGroups, namesShown } from "./cause-groups.js";
+
+export function countClusters(
+  clusters: readonly ClusterEntry[],
+  connected: (cluster: ClusterEntry) => boolean,
+): FleetClusters {
+  const offline = clusters.filter((cluster) => !connected(cluster)).map(({ name }) => name);
+  return create(FleetClustersSchema, {
+    total: clusters.length,
+    connected: clusters.length - offline.length,
+    paused: clusters.filter(({ record }) => record?.policy?.pause).length,
+    offline: offline.slice(0, namesShown),
+  });
+}
 
 /** One pass over the clusters; no record is decoded. With a team, only that team's works count. */
 export function fleetStatus(
@@ -33,14 +47,8 @@ export function fleetStatus(
       if (problem) failures.add(cluster.name, problem, hasFailed(work), problemSince(work), work.name);
     }
   }
-  const offline = clusters.filter((cluster) => !connected(cluster)).map(({ name }) => name);
   return create(GetFleetStatusResponseSchema, {
-    clusters: create(FleetClustersSchema, {
-      total: clusters.length,
-      connected: clusters.length - offline.length,
-      paused: clusters.filter(({ record }) => record?.policy?.pause).length,
-      offline: offline.slice(0, namesShown),
-    }),
+    clusters: countClusters(clusters, connected),
     works,
     failures: failures.list(),
   });
