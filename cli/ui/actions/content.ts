@@ -44,7 +44,7 @@ export function workContent({ spec }: Work): Content {
   return { objects: objectsOf(spec), options, rendered: false };
 }
 
-export function workSetContent({ spec }: WorkSet): Content {
+function workSetContent({ spec }: WorkSet): Content {
   const template = spec?.template && { ...spec.template, workload: undefined };
   const options = spec ? messageDocument(WorkSetSpecSchema, { ...spec, template }) : {};
   return { objects: objectsOf(spec?.template), options, rendered: spec?.rendered !== undefined };

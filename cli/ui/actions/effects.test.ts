@@ -39,6 +39,11 @@ test.each<[string, Parameters<typeof rollbackEffects>, string[]]>([
     ],
     [],
   ],
+  [
+    "has an upgrade hook",
+    [contentWith([a]), contentWith([a, hook("pre-upgrade")])],
+    [expect.stringMatching(/never started.*Job shop\/migrate/)],
+  ],
   ["drops a hook", [contentWith([a, hook("pre-upgrade")]), contentWith([a])], []],
   [
     "has a rollback hook",

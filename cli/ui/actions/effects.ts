@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { objectName, type Work } from "../../../client/index.js";
 import type { Action } from "../../../proto/gen/spokework/ui/v1/view_pb.js";
 import { secretValuesOf } from "../../../shared/secrets/mask.js";
-import { hookOf } from "../../../shared/work/hooks.js";
+import { hookOf, type OperationType } from "../../../shared/work/hooks.js";
 import type { ObjectName } from "../../../shared/work/object-name.js";
 import { counted } from "../../output/cells.js";
 import { objectDetail } from "../../views/work.js";
@@ -114,9 +114,12 @@ export function rollbackEffects(
   const changed = [...after].filter(
     ([key, { manifest }]) => before.has(key) && !isDeepStrictEqual(before.get(key)?.manifest, manifest),
   );
-  const hooks = [...target.objects].filter(([, { manifest }]) =>
-    hookOf(manifest)?.events.some(({ on }) => on === "rollback"),
-  );
+  const hooksOn = (operation: OperationType): string[] =>
+    names(
+      [...target.objects].filter(([, { manifest }]) =>
+        hookOf(manifest)?.events.some(({ on }) => on === operation),
+      ),
+    );
   const unlisted =
     present.rendered ||
     target.rendered ||
@@ -133,7 +136,11 @@ export function rollbackEffects(
       : []),
     ...about(names(changed), (listed) => `Changes ${listed}.`),
     ...about(names(added), (listed) => `Creates ${listed}.`),
-    ...about(names(hooks), (listed) => `Runs the hooks ${listed}.`),
+    ...about(hooksOn("rollback"), (listed) => `Runs the hooks ${listed}.`),
+    ...about(
+      hooksOn("upgrade"),
+      (listed) => `Where that generation never started, this is an upgrade, which runs ${listed}.`,
+    ),
     ...about(
       names([...after].filter(([key, { manifest }]) => before.has(key) && secretValuesOf(manifest).size > 0)),
       (listed) => `Puts back the Secret values of ${listed}, which are not compared.`,
