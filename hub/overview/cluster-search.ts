@@ -23,17 +23,26 @@ export interface ClusterScope {
   team: string;
 }
 
-const workFields = ["condition", "error", "team", "image"] as const;
+function union(works: readonly Traits[], listOf: (values: FacetValues) => readonly string[]): string[] {
+  const values = new Set<string>();
+  let last: readonly string[] | undefined;
+  for (const { facets } of works) {
+    const list = listOf(facets);
+    // Most works share their list with the one before.
+    if (list !== last) for (const value of list) values.add(value);
+    last = list;
+  }
+  return [...values];
+}
 
 /** A cluster counts once under each value that any of its works has. */
-function valuesOfWorks(works: Iterable<Traits>): Omit<FacetValues, "state" | "label"> {
-  const all = [...works];
-  const [condition = [], error = [], team = [], image = []] = workFields.map((field) => {
-    const values = new Set<string>();
-    for (const { facets } of all) for (const value of facets[field]) values.add(value);
-    return [...values];
-  });
-  return { condition, error, team, image };
+function valuesOfWorks(works: readonly Traits[]): Omit<FacetValues, "state" | "label"> {
+  return {
+    condition: union(works, ({ condition }) => condition),
+    error: union(works, ({ error }) => error),
+    team: union(works, ({ team }) => team),
+    image: union(works, ({ image }) => image),
+  };
 }
 
 export function clusterSearch(
@@ -72,7 +81,11 @@ export function clusterSearch(
     const states = statesOf(cluster, liveness);
     const works = (found ?? all).clusters.get(cluster.name)?.works;
     if ((state && !states.includes(state)) || (found && !works)) return undefined;
-    return { state: states, label: labelValues(labelsOf(cluster)), ...valuesOfWorks(works?.values() ?? []) };
+    return {
+      state: states,
+      label: labelValues(labelsOf(cluster)),
+      ...valuesOfWorks([...(works?.values() ?? [])]),
+    };
   }
 
   const needsAttention = (cluster: ClusterEntry): boolean =>

@@ -7,6 +7,8 @@ const valuesShown = 20;
 /** The values under which one work or cluster is counted, each as a search would name it. */
 export type FacetValues = Record<(typeof fields)[number], readonly string[]>;
 
+export const noValues: readonly string[] = [];
+
 export interface FacetCounts {
   /** `change` is negative to take the values out again. */
   add(values: FacetValues, change: number): void;

@@ -17,10 +17,11 @@ const untroubled: Trouble = { failure: undefined, errors: [] };
 
 /** A work whose pods fail counts as progressing until its deadline passes, but someone should look at it now. */
 export function troubleOf(work: WorkEntry, category: Category, epoch: bigint): Trouble {
-  const { problem, errorTypes = [] } = work.reported ?? {};
+  if (!work.reported?.problem && !work.reported?.errorTypes.length) return untroubled;
+  const { problem, errorTypes } = work.reported;
   const reportState = reportStateOf(work, epoch);
   // While it is Pending, the report is about an earlier generation.
-  if ((!problem && errorTypes.length === 0) || reportState === "Pending") return untroubled;
+  if (reportState === "Pending") return untroubled;
   const mayFail = reportState === "Current" && (category === "failed" || category === "progressing");
   const ofPods = mayFail ? problem?.ofPods : undefined;
   const cause = category === "failed" ? (problem ?? { reason: errorTypes[0] ?? "", message: "" }) : ofPods;

@@ -3,9 +3,10 @@ import { create } from "@bufbuild/protobuf";
 import { type FleetWorks, FleetWorksSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import type { WorkEntry } from "../index/entries.js";
 import { teamOf } from "../index/work-state.js";
+import { noValues } from "./facets.js";
 import { type Selection, untilAborted, type Watch } from "./query.js";
 import { type Traits, traitsReader } from "./traits.js";
-import { imageReader, noImages } from "./work-images.js";
+import { imageReader } from "./work-images.js";
 
 export interface Tally {
   counts: FleetWorks;
@@ -63,7 +64,7 @@ export function trackWorks(watch: Watch, { selection, withImages, onChange }: Tr
   }
 
   untilAborted(signal, index.onWork(invalidate));
-  const imagesOf = withImages ? imageReader(watch, invalidate) : () => noImages;
+  const imagesOf = withImages ? imageReader(watch, invalidate) : () => noValues;
 
   function put(cluster: string, tracked: TrackedCluster, name: string, after: Traits | undefined): void {
     const before = tracked.works.get(name);

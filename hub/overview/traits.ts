@@ -1,7 +1,7 @@
 import type { Category, StatusSummary, WorkEntry } from "../index/entries.js";
 import { statusSummaryOf } from "../index/status-summary.js";
 import { hasFailed, ownerOf, reportStateOf, teamOf } from "../index/work-state.js";
-import { type FacetValues, labelValues } from "./facets.js";
+import { type FacetValues, labelValues, noValues } from "./facets.js";
 import { type Failure, troubleOf } from "./failure.js";
 
 /** All that a watch counts of one work. Works that are alike share one object. */
@@ -42,16 +42,25 @@ function alike(a: Inputs, b: Inputs): boolean {
   );
 }
 
+const conditionLists = new WeakMap<StatusSummary, readonly string[]>();
+
+function conditionValues(summary: StatusSummary): readonly string[] {
+  const values =
+    conditionLists.get(summary) ?? summary.conditions.map(({ type, status }) => `${type}=${status}`);
+  conditionLists.set(summary, values);
+  return values;
+}
+
 function traitsFrom(work: WorkEntry, inputs: Inputs, epoch: bigint): Traits {
   const { summary, labels = {}, team, workSet, images } = inputs;
-  const { category, conditions } = summary;
+  const { category } = summary;
   const { failure, errors } = troubleOf(work, category, epoch);
   const facets = {
     state: [category],
-    condition: conditions.map(({ type, status }) => `${type}=${status}`),
+    condition: conditionValues(summary),
     error: errors,
     label: labelValues(labels),
-    team: team ? [team] : [],
+    team: team ? [team] : noValues,
     image: images,
   };
   return { category, workSet, failure, facets };

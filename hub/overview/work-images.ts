@@ -1,7 +1,6 @@
 import type { WorkEntry } from "../index/entries.js";
+import { noValues } from "./facets.js";
 import type { Watch } from "./query.js";
-
-export const noImages: readonly string[] = [];
 
 /**
  * Gives the images of a work's newest generation without waiting. If that takes a bundle, it gives none, reads the
@@ -26,15 +25,15 @@ export function imageReader(
   }
 
   return (work) => {
-    if (!work.desired?.digest) return noImages;
+    if (!work.desired?.digest) return noValues;
     const { imagesKey, digest } = work.desired;
     const known = imageLists.known(imagesKey);
-    if (known || unreadable.has(imagesKey)) return known ?? noImages;
+    if (known || unreadable.has(imagesKey)) return known ?? noValues;
     const idle = waiting.size === 0;
     const entry = waiting.get(imagesKey) ?? { digest, works: new Set() };
     entry.works.add(work);
     waiting.set(imagesKey, entry);
     if (idle) void readAll();
-    return noImages;
+    return noValues;
   };
 }
