@@ -53,8 +53,7 @@ function More({ shown, total, children }: { shown: number; total: number; childr
 
 function Fleet({ screen: { overview, rollouts, applySets } }: { screen: FleetScreen }): ReactNode {
   if (!overview) return null;
-  const { failures, failureGroups, offline, clusters, rolloutCount, grid } = overview;
-  const offlineCount = (clusters?.total ?? 0) - (clusters?.connected ?? 0);
+  const { failures, failureGroups, offline, offlineCount, rolloutCount, grid } = overview;
   return (
     <>
       <Totals overview={overview} />

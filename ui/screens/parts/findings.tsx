@@ -10,7 +10,7 @@ export function Remedies({ remedies }: { remedies: readonly Remedy[] }): ReactNo
     <ul className="remedies">
       {remedies.map(({ text, command, action }) => (
         <li key={`${text} ${command}`}>
-          <div>
+          <div className="advice">
             {text && <p className="prose">{text}</p>}
             {command && <Command text={command} />}
           </div>

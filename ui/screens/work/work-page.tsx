@@ -6,7 +6,7 @@ import { StateBadge } from "../../components/badge.js";
 import { Fields } from "../../components/fields.js";
 import { ClusterLink, RolloutLink, SearchLink } from "../../components/links.js";
 import { Page } from "../../components/page.js";
-import { Panel } from "../../components/panel.js";
+import { Note, Panel } from "../../components/panel.js";
 import { DiffPanel } from "../parts/diff-panel.js";
 import { Findings } from "../parts/findings.js";
 import { HistoryPanel } from "../parts/history-panel.js";
@@ -47,6 +47,7 @@ export function WorkPage(): ReactNode {
             {screen.findings.length > 0 && (
               <Panel title="Diagnosis">
                 <Findings findings={screen.findings} />
+{screen.moreFindings > 0 && <Note>and {screen.moreFindings.toLocaleString()} more, which the objects below show</Note>}
               </Panel>
             )}
             <ObjectsPanel groups={screen.groups} note={screen.objectsNote} />
