@@ -14,7 +14,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["{shared,client,source,hub,agent,cli}/**/*.test.ts", ...unitTestsInTest],
+          include: ["{shared,client,source,hub,agent,cli,ui}/**/*.test.ts", ...unitTestsInTest],
           testTimeout: 180_000,
           // Loading the modules again for each file would take longer than the tests do.
           isolate: false,

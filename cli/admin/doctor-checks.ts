@@ -1,9 +1,9 @@
 import { timestampMs } from "@bufbuild/protobuf/wkt";
+import { age } from "../../client/words/age.js";
 import type { CheckHubResponse } from "../../proto/gen/spokework/v1/admin_pb.js";
 import type { Cluster } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { formatMebibytes, isNearlyFull } from "../../shared/nats/nearly-full.js";
 import { formatSelector } from "../../shared/work/selector.js";
-import { age } from "../output/time.js";
 import { cloneText } from "../views/cluster.js";
 
 export interface CheckResult {

@@ -1,8 +1,9 @@
+import { age } from "../../client/words/age.js";
 import type { Cluster } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import type { Work } from "../../proto/gen/spokework/v1/work_pb.js";
 import { labelsText } from "../output/cells.js";
 import type { Commands } from "../output/command-lines.js";
-import { age, timeAndAge } from "../output/time.js";
+import { timeAndAge } from "../output/time.js";
 import { memberText } from "../views/applyset.js";
 import { cloneText, clusterState, pauseState } from "../views/cluster.js";
 import { workView } from "../views/work.js";

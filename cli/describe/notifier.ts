@@ -1,7 +1,8 @@
+import { age } from "../../client/words/age.js";
 import type { Notifier } from "../../proto/gen/spokework/v1/notifier_pb.js";
 import { formatSelector } from "../../shared/work/selector.js";
 import { counted } from "../output/cells.js";
-import { age, isoTime } from "../output/time.js";
+import { isoTime } from "../output/time.js";
 import { formatOf, notifierState } from "../views/notifier.js";
 import { formatFields, formatFindings, joinSections } from "./finding.js";
 

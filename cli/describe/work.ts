@@ -1,4 +1,5 @@
 import { objectName } from "../../client/calls/errors.js";
+import { age } from "../../client/words/age.js";
 import type { Cluster } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import type { HookStatus, ManifestStatus } from "../../proto/gen/spokework/v1/status_pb.js";
 import type { Work } from "../../proto/gen/spokework/v1/work_pb.js";
@@ -7,7 +8,7 @@ import { dependenciesIn } from "../../shared/work/dependencies.js";
 import { labelsText, truthCell } from "../output/cells.js";
 import type { Commands } from "../output/command-lines.js";
 import type { Cell } from "../output/table.js";
-import { age, isoTime, timeAndAge } from "../output/time.js";
+import { isoTime, timeAndAge } from "../output/time.js";
 import { memberText } from "../views/applyset.js";
 import { type Field, formatFields, formatFindings, joinSections, section, tableSection } from "./finding.js";
 import { pauseText } from "./wait-advice.js";

@@ -1,4 +1,5 @@
 import type { Client } from "../../client/index.js";
+import { workStateNames, workStateWords } from "../../client/words/counts.js";
 import { GetFleetStatusResponseSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { statusDocument } from "../../source/document/write.js";
 import { selectorFlag } from "../flags/selector.js";
@@ -31,16 +32,9 @@ export async function showFleetStatus(client: Client, flags: Flags): Promise<voi
   const shown = workSets
     .toSorted((a, b) => complete(a.status?.phase) - complete(b.status?.phase))
     .slice(0, shownWorkSets);
-  const workCounts = {
-    ready: works?.ready,
-    failed: works?.failed,
-    progressing: works?.progressing,
-    paused: works?.paused,
-    "out of touch": works?.outOfTouch,
-    deleting: works?.deleting,
-    unclaimed: works?.unclaimed,
-    "newer than the hub": works?.hubBehind,
-  };
+  const workCounts = Object.fromEntries(
+    workStateNames.map((state) => [workStateWords[state], works?.[state]]),
+  );
   const lines = [
     `${color.bold("Clusters")}  ${plain(tally(total, { connected, [away]: total - connected, paused }))}`,
     `${color.bold("Works")}     ${tally(works?.total, workCounts)}`,

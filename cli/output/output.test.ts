@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { age } from "../../client/words/age.js";
 import { parseJson } from "../../shared/base/json.js";
 import { parseDocuments } from "../../source/manifest/read.js";
 import { wantsColor } from "./color.js";
@@ -9,7 +10,6 @@ import { formatJson, formatYaml } from "./document.js";
 import { plain } from "./plain.js";
 import { shellCommand } from "./shell.js";
 import { columnLayout, formatTable } from "./table.js";
-import { age } from "./time.js";
 
 const control = /(?!\n)[\p{Cc}\u202e]/u;
 const pieces = [

@@ -1,23 +1,5 @@
-import { type Timestamp, timestampDate, timestampMs } from "@bufbuild/protobuf/wkt";
-
-const units = [
-  ["d", 86_400],
-  ["h", 3600],
-  ["m", 60],
-] as const;
-
-/** How long ago, as in kubectl's AGE column: 45s, 12m, 3h, 20d. */
-export function age(time: Timestamp | undefined, now: number = Date.now()): string {
-  if (!time) return "-";
-  const seconds = Math.max(0, Math.floor((now - timestampMs(time)) / 1000));
-  const [unit, size] = units.find(([, size]) => seconds >= 2 * size) ?? ["s", 1];
-  return `${Math.floor(seconds / size)}${unit}`;
-}
-
-/** Such as `2027-01-01T10:00:00Z (3h ago)`. */
-export function timeAndAge(time: Timestamp): string {
-  return `${isoTime(time)} (${age(time)} ago)`;
-}
+import { type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
+import { age } from "../../client/words/age.js";
 
 export function isoTime(time: Timestamp | undefined): string {
   return time
@@ -25,4 +7,9 @@ export function isoTime(time: Timestamp | undefined): string {
         .toISOString()
         .replace(/\.\d+Z$/, "Z")
     : "-";
+}
+
+/** Such as `2027-01-01T10:00:00Z (3h ago)`. */
+export function timeAndAge(time: Timestamp): string {
+  return `${isoTime(time)} (${age(time)} ago)`;
 }

@@ -1,4 +1,5 @@
 import { toJson } from "@bufbuild/protobuf";
+import { age } from "../../client/words/age.js";
 import {
   type ApplySet,
   ApplySetSchema,
@@ -11,7 +12,6 @@ import { documentTitle } from "../../shared/work/document-ref.js";
 import { shortHash } from "../output/cells.js";
 import type { View } from "../output/listing.js";
 import type { Cell } from "../output/table.js";
-import { age } from "../output/time.js";
 
 const pinnedTexts = new Map([
   ["RolledBack", "was rolled back, which holds until its document changes"],

@@ -1,9 +1,10 @@
+import { age } from "../../client/words/age.js";
 import type { Clone, Cluster } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { clusterDocument } from "../../source/document/write.js";
 import { labelsText } from "../output/cells.js";
 import type { View } from "../output/listing.js";
 import type { Cell } from "../output/table.js";
-import { age, isoTime } from "../output/time.js";
+import { isoTime } from "../output/time.js";
 
 export function cloneText({ leader, peer, since }: Clone): string {
   const who = `its agent ${leader}${peer && ` at ${peer}`}`;

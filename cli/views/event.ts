@@ -1,8 +1,9 @@
+import { age } from "../../client/words/age.js";
 import { type Event, EventSchema } from "../../proto/gen/spokework/v1/event_pb.js";
 import { statusDocument } from "../../source/document/write.js";
 import type { Tone } from "../output/color.js";
 import type { View } from "../output/listing.js";
-import { age, isoTime } from "../output/time.js";
+import { isoTime } from "../output/time.js";
 
 const messageCharacters = 100;
 

@@ -1,8 +1,8 @@
+import { age } from "../../client/words/age.js";
 import type { Notifier } from "../../proto/gen/spokework/v1/notifier_pb.js";
 import { notifierDocument } from "../../source/document/write.js";
 import type { View } from "../output/listing.js";
 import type { Cell } from "../output/table.js";
-import { age } from "../output/time.js";
 
 export function notifierState({ status }: Notifier): Cell {
   if (status?.error) return { text: "Failing", tone: "red" };

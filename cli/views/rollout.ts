@@ -1,3 +1,4 @@
+import { type RolloutPart, rolloutCountsText, rolloutParts } from "../../client/words/counts.js";
 import type { CauseGroup } from "../../proto/gen/spokework/v1/cause_pb.js";
 import type { ClusterCounts, WorkSet } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { counted } from "../output/cells.js";
@@ -8,15 +9,15 @@ import { isoTime } from "../output/time.js";
 
 const barWidth = 24;
 
-/** In the order of the bar. Each has its own character, so the bar can be read without colour. */
-const parts = [
-  ["ready", "█", "green"],
-  ["failed", "x", "red"],
-  ["updating", "▒", "cyan"],
-  ["offline", "?", "yellow"],
-  ["paused", "=", "yellow"],
-  ["waiting", "·", "dim"],
-] as const;
+/** Each part has its own character, so the bar can be read without colour. */
+const fillings: Record<RolloutPart, [character: string, tone: Tone]> = {
+  ready: ["█", "green"],
+  failed: ["x", "red"],
+  updating: ["▒", "cyan"],
+  offline: ["?", "yellow"],
+  paused: ["=", "yellow"],
+  waiting: ["·", "dim"],
+};
 
 export function phaseCell(phase = "-"): Cell {
   const tones: Record<string, Tone> = { Complete: "green", Passed: "green", Halted: "red", Pending: "dim" };
@@ -26,20 +27,15 @@ export function phaseCell(phase = "-"): Cell {
 /** One failure among a thousand clusters still gets a character. */
 export function progressBar(counts: ClusterCounts | undefined): string {
   if (!counts?.total) return " ".repeat(barWidth);
-  const widths = parts.map(([key]) => Math.ceil((counts[key] * barWidth) / counts.total));
+  const widths = rolloutParts.map((part) => Math.ceil((counts[part] * barWidth) / counts.total));
   const widest = widths.indexOf(Math.max(...widths));
   const surplus = widths.reduce((sum, width) => sum + width) - barWidth;
-  return parts
-    .map(([, character, tone], index) =>
+  return rolloutParts
+    .map((part) => fillings[part])
+    .map(([character, tone], index) =>
       color[tone](character.repeat((widths[index] ?? 0) - (index === widest ? surplus : 0))),
     )
     .join("");
-}
-
-function countsText(counts: ClusterCounts | undefined): string {
-  if (!counts?.total) return "no cluster";
-  const others = parts.slice(1).flatMap(([key]) => (counts[key] ? [`${counts[key]} ${key}`] : []));
-  return [`${counts.ready}/${counts.total} ready`, ...others].join(", ");
 }
 
 export function someNames(names: readonly string[], count: number): string {
@@ -87,7 +83,9 @@ export function rolloutLines(workSet: WorkSet): string[] {
   const title = `workset ${name}, generation ${generation}${rollbackOf ? ` (back to ${rollbackOf})` : ""}:`;
   const names = stages.map((stage) => plain(stage.name));
   const width = Math.max(...names.map(({ length }) => length));
-  const tails = columnLayout()(stages.map(({ phase, counts }) => [phaseCell(phase), countsText(counts)]));
+  const tails = columnLayout()(
+    stages.map(({ phase, counts }) => [phaseCell(phase), rolloutCountsText(counts)]),
+  );
   const [phase] = columnLayout()([[phaseCell(status?.phase)]]);
   return [
     `${color.bold(plain(title))} ${phase}${status?.message ? `: ${plain(status.message)}` : ""}`,

@@ -1,8 +1,8 @@
+import { age } from "../../client/words/age.js";
 import type { Team } from "../../proto/gen/spokework/v1/team_pb.js";
 import { formatSelector } from "../../shared/work/selector.js";
 import { teamDocument } from "../../source/document/write.js";
 import type { View } from "../output/listing.js";
-import { age } from "../output/time.js";
 
 export function teamSelectorText({ spec }: Team): string {
   return formatSelector(spec?.clusterSelector) || "(every cluster)";

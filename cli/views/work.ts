@@ -1,4 +1,5 @@
 import { objectName } from "../../client/calls/errors.js";
+import { age } from "../../client/words/age.js";
 import type { Condition, ManifestStatus } from "../../proto/gen/spokework/v1/status_pb.js";
 import type { Work, WorkFilter } from "../../proto/gen/spokework/v1/work_pb.js";
 import { findCondition, isTrue } from "../../shared/work/condition.js";
@@ -7,7 +8,6 @@ import { workDocument } from "../../source/document/write.js";
 import { labelsText, shortHash, truthCell } from "../output/cells.js";
 import type { View } from "../output/listing.js";
 import type { Cell } from "../output/table.js";
-import { age } from "../output/time.js";
 
 const healthTypes = ["Applied", "Available", "Ready"];
 

@@ -1,9 +1,9 @@
+import { age } from "../../client/words/age.js";
 import type { WorkSet } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { formatSelector } from "../../shared/work/selector.js";
 import { workSetDocument } from "../../source/document/write.js";
 import type { View } from "../output/listing.js";
 import { printNote } from "../output/print.js";
-import { age } from "../output/time.js";
 import { pausedWorkSetNote } from "./outcomes.js";
 import { phaseCell, someNames } from "./rollout.js";
 

@@ -36,8 +36,8 @@ function Header({ link: { status, viewer } }: { link: LinkState }): ReactNode {
       </nav>
       {viewer?.name && (
         <span className="viewer" title={`Hub ${viewer.hub}`}>
-          {viewer.name} · {viewer.role}
-          {viewer.team && ` of ${viewer.team}`} · {viewer.hub}
+          {viewer.name} ({viewer.role}
+          {viewer.team && ` of ${viewer.team}`}) · {viewer.hub}
         </span>
       )}
       <span className="link-status">

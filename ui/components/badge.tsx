@@ -18,6 +18,16 @@ const toneMarks: Record<Tone, MarkName> = {
   [Tone.BAD]: "failed",
 };
 
+/** Two kinds of waiting have marks of their own in the counts and the grid, and keep them here. */
+function markOf({ tone, text }: State): MarkName {
+  if (tone === Tone.WAITING && text.includes("OutOfTouch")) return "outOfTouch";
+  if (tone === Tone.WAITING && text.includes("Paused")) return "paused";
+  return toneMarks[tone];
+}
+
+export const stateToneClass = (state: State | undefined): string =>
+  toneClass(state ? markOf(state) : "plain");
+
 export function StateBadge({ state }: { state: State | undefined }): ReactNode {
-  return state?.text && <Badge mark={toneMarks[state.tone]}>{state.text.replaceAll(",", ", ")}</Badge>;
+  return state?.text && <Badge mark={markOf(state)}>{state.text.replaceAll(",", ", ")}</Badge>;
 }

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { useScreen } from "../../api/use-screen.js";
 import { Page } from "../../components/page.js";
 import { Empty } from "../../components/panel.js";
-import { ApplySetPanel } from "../parts/apply-set-panel.js";
+import { ApplySetPanel } from "./apply-set-panel.js";
 
 export function ApplySetsPage(): ReactNode {
   const feed = useScreen({ case: "applySets", value: {} });

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { FleetScreen, RolloutRow } from "../../../proto/gen/spokework/ui/v1/view_pb.js";
+import type { ApplySetRow, FleetScreen, RolloutRow } from "../../../proto/gen/spokework/ui/v1/view_pb.js";
 import type { OfflineCluster } from "../../../proto/gen/spokework/v1/overview_pb.js";
 import { useQuery } from "../../api/url-query.js";
 import { useScreen } from "../../api/use-screen.js";
@@ -10,7 +10,6 @@ import { ClusterLink, RolloutLink, SearchLink } from "../../components/links.js"
 import { Page } from "../../components/page.js";
 import { Note, Panel } from "../../components/panel.js";
 import { type Column, messageCell, Table } from "../../components/table.js";
-import { ApplySetPanel } from "../parts/apply-set-panel.js";
 import { CausesTable } from "../parts/causes-table.js";
 import { GridPanel, gridRequest } from "./grid-panel.js";
 import { Totals } from "./totals.js";
@@ -38,6 +37,24 @@ const offlineColumns: Column<OfflineCluster>[] = [
     kind: "number",
     cell: ({ lastSeen }) => (lastSeen ? <Ago time={lastSeen} /> : "never joined"),
   },
+];
+
+const applySetColumns: Column<ApplySetRow>[] = [
+  {
+    title: "Apply set",
+    cell: ({ name }) => (
+      <SearchLink to="/apply-sets" search={{}}>
+        {name}
+      </SearchLink>
+    ),
+  },
+  { title: "Status", cell: ({ state }) => <StateBadge state={state} /> },
+  {
+    title: "Message",
+    kind: "wide",
+    cell: ({ findings }) => messageCell(findings.flatMap(({ facts }) => facts).join("; ")),
+  },
+  { title: "Applied", kind: "number", cell: ({ appliedAt }) => <Ago time={appliedAt} /> },
 ];
 
 /** The hub sends only the head of a long list. */
@@ -87,9 +104,11 @@ function Fleet({ screen: { overview, rollouts, applySets } }: { screen: FleetScr
           </More>
         </Panel>
       </div>
-      {applySets.map((applySet) => (
-        <ApplySetPanel key={applySet.name} applySet={applySet} />
-      ))}
+      {applySets.length > 0 && (
+        <Panel title="Apply sets that need someone" count={applySets.length}>
+          <Table columns={applySetColumns} rows={applySets} rowKey={({ name }) => name} empty="" />
+        </Panel>
+      )}
       {grid && <GridPanel grid={grid} />}
     </>
   );

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import type { RolloutScreen, StageRow } from "../../../proto/gen/spokework/ui/v1/view_pb.js";
 import { ActionButtons } from "../../actions/action-button.js";
 import { useScreen } from "../../api/use-screen.js";
-import { StateBadge } from "../../components/badge.js";
+import { StateBadge, stateToneClass } from "../../components/badge.js";
 import { RolloutProgress } from "../../components/counts.js";
 import { Fields } from "../../components/fields.js";
 import { SearchLink } from "../../components/links.js";
@@ -29,7 +29,7 @@ function Rollout({ name, screen }: { name: string; screen: RolloutScreen }): Rea
       <div className="stack">
         <Panel title="Stages">
           {(rollout?.message || nextSteps.length > 0) && (
-            <div className="finding">
+            <div className={`finding ${stateToneClass(rollout?.phase)}`}>
               {rollout?.message && <p className="prose">{rollout.message}</p>}
               <Remedies remedies={nextSteps} />
             </div>

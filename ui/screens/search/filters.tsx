@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { workStateWords } from "../../../client/words/counts.js";
 import type { Facet } from "../../../proto/gen/spokework/v1/overview_pb.js";
 import type { Query } from "../../api/url-query.js";
@@ -25,6 +25,8 @@ const typedFilters: Partial<Record<FilterName, string>> = {
   image: "nginx:1.27*",
 };
 
+const valuesShownAtFirst = 6;
+
 const stateWords = new Map<string, string>(Object.entries(workStateWords));
 
 export const valueWords = (filter: FilterName, value: string): string =>
@@ -43,11 +45,15 @@ function FacetGroup({
   query,
   onFilter,
 }: Omit<FacetsProps, "filters"> & { filter: FilterName }): ReactNode {
+  const [all, setAll] = useState(false);
   const values = facets.find(({ field }) => field === filter)?.values ?? [];
   const example = typedFilters[filter];
   if (values.length === 0 && !example) return null;
   // A selector narrows term by term. The other filters hold one value.
   const chosen = (filter === "label" ? query.label?.split(",") : [query[filter]])?.filter(Boolean) ?? [];
+  const shown = values.filter(
+    ({ value }, index) => all || index < valuesShownAtFirst || chosen.includes(value),
+  );
   const toggled = (value: string): string => {
     if (chosen.includes(value)) return chosen.filter((other) => other !== value).join(",");
     return filter === "label" ? [...chosen, value].join(",") : value;
@@ -63,7 +69,7 @@ function FacetGroup({
           onChange={(text) => onFilter(filter, text, true)}
         />
       )}
-      {values.map(({ value, count }) => (
+      {shown.map(({ value, count }) => (
         <button
           key={value}
           type="button"
@@ -72,9 +78,17 @@ function FacetGroup({
           aria-pressed={chosen.includes(value)}
           onClick={() => onFilter(filter, toggled(value))}
         >
-          <span>{valueWords(filter, value)}</span> <span className="muted">{count.toLocaleString()}</span>
+          <span className={filter === "image" ? filter : undefined}>
+            <bdi>{valueWords(filter, value)}</bdi>
+          </span>{" "}
+          <span className="muted">{count.toLocaleString()}</span>
         </button>
       ))}
+      {(all || shown.length < values.length) && (
+        <button type="button" className="facet more" onClick={() => setAll(!all)}>
+          {all ? "Fewer" : `${values.length - shown.length} more`}
+        </button>
+      )}
     </fieldset>
   );
 }

@@ -47,7 +47,9 @@ export function WorkPage(): ReactNode {
             {screen.findings.length > 0 && (
               <Panel title="Diagnosis">
                 <Findings findings={screen.findings} />
-{screen.moreFindings > 0 && <Note>and {screen.moreFindings.toLocaleString()} more, which the objects below show</Note>}
+                {screen.moreFindings > 0 && (
+                  <Note>and {screen.moreFindings.toLocaleString()} more, which the objects below show</Note>
+                )}
               </Panel>
             )}
             <ObjectsPanel groups={screen.groups} note={screen.objectsNote} />

@@ -3,7 +3,7 @@ import type { ApplySetRow } from "../../../proto/gen/spokework/ui/v1/view_pb.js"
 import { Ago } from "../../components/ago.js";
 import { StateBadge } from "../../components/badge.js";
 import { Panel } from "../../components/panel.js";
-import { Findings } from "./findings.js";
+import { Findings } from "../parts/findings.js";
 
 export function ApplySetPanel({ applySet }: { applySet: ApplySetRow }): ReactNode {
   const { name, state, uri, revision, appliedAt, memberCount, findings } = applySet;
