@@ -4,6 +4,7 @@ import { hostname } from "node:os";
 import { badInput, messageOf, SpokeworkError } from "../shared/base/errors.js";
 import { createLogger } from "../shared/process/log.js";
 import { startOpsServer } from "../shared/process/ops-server.js";
+import { returnUnusedMemory } from "../shared/process/v8-flags.js";
 import { version } from "../shared/process/version.js";
 import { createLease } from "./election/lease.js";
 import { kubeconfigAccess, serviceAccountAccess } from "./kube/access.js";
@@ -26,6 +27,7 @@ async function readToken({ token, tokenFile }: AgentOptions): Promise<string | u
 /** Stands by until it holds the Lease, and then leads until the signal aborts. */
 export async function runAgent(options: AgentOptions, signal: AbortSignal): Promise<void> {
   if (options.context && !options.kubeconfig) throw badInput("--context needs --kubeconfig");
+  returnUnusedMemory();
   const log = createLogger("agent", options.logLevel);
   const token = await readToken(options);
   const trustedKeys = options.trustedKeys
