@@ -4,8 +4,6 @@ import { type HeldWork, HeldWorkSchema } from "../../proto/gen/spokework/v1/repo
 import { supersedes } from "../../shared/work/stamp.js";
 import type { Context } from "../controller/context.js";
 import type { HeldCluster, LocalCluster } from "../link/local-cluster.js";
-import { preview } from "../preview/preview.js";
-import { readRelease } from "../preview/read-release.js";
 import { retry } from "../state/retry.js";
 import type { Work } from "../state/work.js";
 import { receiveWork, takeSpec } from "./receive-work.js";
@@ -94,8 +92,11 @@ export function createIntake(
       }
       void retry(ledger.saver.flush, { log: context.log, signal, maxBackoffMs: 5000 });
     },
-    preview: (name, bundle, redacted, team) =>
-      preview(limitedBy(context, team), name, bundle, redacted, team?.name),
-    readRelease: (request, team) => readRelease(context, request, team),
+    async preview(name, bundle, redacted, team) {
+      const { preview } = await import("../preview/preview.js");
+      return preview(limitedBy(context, team), name, bundle, redacted, team?.name);
+    },
+    readRelease: async (request, team) =>
+      (await import("../preview/read-release.js")).readRelease(context, request, team),
   };
 }
