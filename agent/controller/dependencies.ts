@@ -59,8 +59,8 @@ export function noteOutcome(
   const readyAt = isTrue(conditions, "Ready") ? desired.newestHead.specStamp : undefined;
   if (readyAt === observed.readyAt) return;
   observed.readyAt = readyAt;
-  for (const dependent of dependentsOf(context.works, name))
-    if (dependent.desired.waits) context.enqueue(dependent.name);
+  for (const other of context.works.values())
+    if (other.desired.waits && dependenciesOf(other).includes(name)) context.enqueue(other.name);
 }
 
 /** Tells the works whose deletion may have waited for this one. */
