@@ -59,9 +59,13 @@ async function openView(endpoint: Endpoint = env.endpoint) {
           expect(screen).toMatchObject(shape);
           return screen;
         }),
+      /** The problem may be over by the time that this looks. */
       says: (kind: ProblemKind, text: string) =>
         eventually(() =>
-          expect(messages.at(-1).problem).toMatchObject({ kind, message: expect.stringContaining(text) }),
+          expect(messages.findLast(({ problem }) => problem)?.problem).toMatchObject({
+            kind,
+            message: expect.stringContaining(text),
+          }),
         ),
     };
   }
@@ -178,17 +182,21 @@ test("a tab says what is wrong with its credential or its request, and takes up 
 test("a tab says that the hub hangs, recovers, and makes no call once it is closed", async () => {
   const proxy = await startProxy(Number(env.endpoint.address.split(":").at(-1)));
   cleanups.push(proxy.stop);
-  const tab = (await openView({ ...env.endpoint, address: proxy.address })).openTab("applySets");
+  const tab = (await openView({ ...env.endpoint, address: proxy.address })).openTab("fleet");
   await tab.shows({});
-  await eventually(() => tab.messages.length > 1);
-  expect(tab.messages[1].screen.case).toBeUndefined();
+  await eventually(() => tab.messages.slice(1).some(({ screen, problem }) => !screen.case && !problem));
   proxy.silence();
   await tab.says(ProblemKind.HUB_UNREACHABLE, "cannot reach the hub");
   await tab.shows({});
 
+  const series = async (pattern: RegExp) =>
+    (await (await fetch(`${env.hub.http}/metrics`)).text()).match(pattern);
+  const watches = async () => Number((await series(/open_streams.*WatchOverview.* (\d+)/))?.[1]);
+  const calls = () => series(/^.*(CheckHub|ListApplySets).*$/gm);
+  // Not 1: the hub may still count the stream of the silent connection.
+  const open = await watches();
   tab.close();
-  const calls = async () =>
-    (await (await fetch(`${env.hub.http}/metrics`)).text()).match(/^.*(CheckHub|ListApplySets).*$/gm);
+  await eventually(async () => (await watches()) < open);
   await delay(500);
   const before = await calls();
   await delay(1500);
