@@ -11,6 +11,7 @@ COPY agent agent
 COPY source source
 COPY client client
 COPY cli cli
+COPY ui ui
 RUN npm run build
 RUN npm prune --omit=dev --ignore-scripts
 

@@ -5,8 +5,10 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { findProgram } from "../../cli/local/programs.js";
 import { output } from "../../cli/local/run.js";
 import { packageRoot } from "../../shared/process/version.js";
+import { launchBrowser, openView, startUi } from "../support/browser.js";
 import { startDev } from "../support/dev.js";
 import { outsideNpm as env, followDockerfile, nodeOfImage } from "../support/dockerfile.js";
+import type { Installation } from "../support/running-command.js";
 import { removeScratch, scratchDir } from "../support/scratch.js";
 
 const root = scratchDir();
@@ -15,7 +17,18 @@ const clone = join(root, "clone");
 beforeAll(() => output("git", ["clone", "--quiet", packageRoot, clone]));
 afterAll(() => removeScratch(root));
 
-/** Runs `dev`, and applies an example whose options need the lazily loaded libraries. */
+async function viewWith(installation: Installation, config: string): Promise<void> {
+  const [ui, browser] = await Promise.all([startUi(config, [], installation), launchBrowser()]);
+  try {
+    const view = await openView(browser, ui, { path: "/works/a/packaged" });
+    await view.page.getByRole("button", { name: "ConfigMap default/packaged" }).waitFor();
+    await view.close();
+  } finally {
+    await Promise.all([browser.close(), ui.stop()]);
+  }
+}
+
+/** Runs `dev`, applies an example whose options need the lazily loaded libraries, and opens it in the view. */
 async function deliverWith(node: string, main: string, dir: string): Promise<void> {
   const dev = startDev(["--dir", dir, "--clusters", "a"], {}, [node, main]);
   const work = {
@@ -42,6 +55,7 @@ async function deliverWith(node: string, main: string, dir: string): Promise<voi
     await dev.ready;
     const apply = [main, "--config", join(dir, "config.yaml"), "apply", "-f", "-", "--wait"];
     await output(node, apply, { env, stdin: JSON.stringify(work) });
+    await viewWith([node, main], join(dir, "config.yaml"));
   } finally {
     await dev.stop();
   }

@@ -66,11 +66,11 @@ export interface OpenView {
   close(): Promise<void>;
 }
 
-/** Opens a new link in a profile of its own, and resolves once the page has exchanged the secret. */
+/** Opens a path with a new secret, in a profile of its own, and resolves once the page has exchanged the secret. */
 export async function openView(
   browser: Browser,
   ui: Pick<RunningUi, "origin" | "newLink">,
-  options: BrowserContextOptions = {},
+  { path = "/", ...options }: BrowserContextOptions & { path?: string } = {},
 ): Promise<OpenView> {
   const context = await browser.newContext({ baseURL: ui.origin, ...options });
   context.setDefaultTimeout(60_000);
@@ -90,8 +90,8 @@ export async function openView(
     'addEventListener("securitypolicyviolation", (event) => reportViolation(event.violatedDirective + " " + event.blockedURI))',
   );
   const page = await context.newPage();
-  const link = await ui.newLink();
-  await Promise.all([page.waitForRequest(/\/WatchScreen$/), page.goto(link)]);
+  await page.goto(path + new URL(await ui.newLink()).hash);
+  await page.getByRole("heading", { level: 1 }).waitFor();
   return {
     page,
     goto: async (path) => void (await page.goto(path)),
@@ -107,12 +107,21 @@ export async function openView(
   };
 }
 
-/** Throws on axe-core's serious and critical findings. The debugger loads it, so the page's policy stays on. */
-export async function checkAccessibility(page: Page): Promise<void> {
-  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
-  const { violations } = await page.evaluate<axe.AxeResults>('axe.run({ resultTypes: ["violations"] })');
-  const findings = violations
+async function axeFindings(page: Page, options: axe.RunOptions = {}): Promise<string[]> {
+  const run = `axe.run(${JSON.stringify({ resultTypes: ["violations"], ...options })}).then((all) => all.violations)`;
+  return (await page.evaluate<axe.Result[]>(run))
     .filter(({ impact }) => impact === "serious" || impact === "critical")
     .flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html}\n${failureSummary}`));
+}
+
+/** Throws on axe-core's serious and critical findings, in light and in dark. */
+export async function checkAccessibility(page: Page): Promise<void> {
+  // The debugger loads it, so the page's policy stays on.
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
+  await page.emulateMedia({ colorScheme: "dark" });
+  // Only the colours differ between the two.
+  const dark = await axeFindings(page, { runOnly: ["color-contrast", "link-in-text-block"] });
+  await page.emulateMedia({ colorScheme: "light" });
+  const findings = [...(await axeFindings(page)), ...dark.map((finding) => `in dark, ${finding}`)];
   if (findings.length > 0) throw new Error(`axe-core's findings at ${page.url()}:\n${findings.join("\n")}`);
 }
