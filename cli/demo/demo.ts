@@ -58,6 +58,8 @@ export async function runViewDemo(flags: ViewFlags, signal: AbortSignal): Promis
       clusters: demoClusters,
       pods: true,
       disposable: true,
+      // The offline cluster's works say so after this long, and not after the usual minute.
+      hubEnv: { SPOKEWORK_OUT_OF_TOUCH_AFTER: "20s" },
     });
     const { config, client } = environment;
     await serveView({ ...flags, config, commands: commandsWith(config) }, async () => {
