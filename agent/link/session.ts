@@ -92,7 +92,8 @@ async function* offers(
   }
 }
 
-async function serve(hub: Hub, offer: AttachResponse, parts: SessionParts): Promise<void> {
+/** `frequent` is for heartbeats and reports. */
+async function serve(hub: Hub, frequent: Hub, offer: AttachResponse, parts: SessionParts): Promise<void> {
   const { local, reports, counters, ended } = parts;
   const { signal } = ended;
   const { session } = offer;
@@ -119,7 +120,7 @@ async function serve(hub: Hub, offer: AttachResponse, parts: SessionParts): Prom
     const bytes = batch.reduce((sum, { length }) => sum + length, 0);
     const receipt = packets.receiptFor(bytes);
     if (!receipt && batch.length === 0) return [];
-    const { refused } = await hub.report(
+    const { refused } = await frequent.report(
       { session, reports: batch, receipt, nameRefused: true },
       { signal, timeoutMs: callMs + bytes / slowestBytesPerMs },
     );
@@ -143,7 +144,7 @@ async function serve(hub: Hub, offer: AttachResponse, parts: SessionParts): Prom
     natsError: parts.nats.error,
     frames: packets.frames,
     send: (heartbeat) =>
-      hub.heartbeat(
+      frequent.heartbeat(
         { ...heartbeat, session, leaseRenewedAt: parts.lease?.terms().at(-1)?.renewedAt ?? 0n },
         { signal, timeoutMs: callMs },
       ),
@@ -179,7 +180,10 @@ export async function runSession(parts: SessionParts): Promise<unknown> {
   try {
     for await (const offer of offers(hub, parts)) {
       clearTimeout(timer);
-      serve(hub, offer, parts).catch((error: unknown) => ended.abort(error));
+      const frequent = offer.servesExchange
+        ? connection.exchangeStub(AgentService, AgentService.method.exchange, ended.signal)
+        : hub;
+      serve(hub, frequent, offer, parts).catch((error: unknown) => ended.abort(error));
     }
     ended.abort(new SpokeworkError("Aborted", "the hub has ended the session"));
   } catch (error) {

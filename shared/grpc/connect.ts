@@ -1,4 +1,13 @@
-import type { DescMethod, DescService, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import {
+  create,
+  type DescMethod,
+  type DescService,
+  fromBinary,
+  type Message,
+  type MessageInitShape,
+  type MessageShape,
+  toBinary,
+} from "@bufbuild/protobuf";
 import {
   type ChannelInterface,
   Client,
@@ -7,11 +16,13 @@ import {
   Metadata,
   type ServiceError,
 } from "@grpc/grpc-js";
+import type { ExchangeResponse } from "../../proto/gen/spokework/v1/agent_pb.js";
 import { SpokeworkError } from "../base/errors.js";
 import { formatAddress } from "../net/address.js";
 import { type HttpProxy, proxyFor, withoutBrackets } from "../net/proxy.js";
 import { limits } from "../work/limits.js";
 import { errorCodeOf } from "./codes.js";
+import { createExchange } from "./exchange.js";
 import { methodDefinition } from "./method.js";
 
 export interface Endpoint {
@@ -22,6 +33,8 @@ export interface Endpoint {
   cert?: string;
   key?: string;
 }
+
+const defaultTimeoutMs = 60_000;
 
 export interface CallOptions {
   signal?: AbortSignal;
@@ -40,6 +53,8 @@ export type Stub<S extends DescService> = {
 
 export interface Connection {
   stub<S extends DescService>(service: S): Stub<S>;
+  /** A stub whose unary calls travel in an exchange. They all end with this signal, and with no other. */
+  exchangeStub<S extends DescService>(service: S, exchange: DescMethod, signal: AbortSignal): Stub<S>;
   close(): void;
 }
 
@@ -158,7 +173,10 @@ export function connect(
     const { path, requestSerialize: encode, responseDeserialize } = methodDefinition(method);
     const decode = (bytes: Buffer): object => received(responseDeserialize(bytes));
 
-    function unary(request: object, { signal, timeoutMs = 60_000 }: CallOptions = {}): Promise<unknown> {
+    function unary(
+      request: object,
+      { signal, timeoutMs = defaultTimeoutMs }: CallOptions = {},
+    ): Promise<unknown> {
       return new Promise((resolve, reject) => {
         const cancel = (): void => call.cancel();
         limitDial();
@@ -195,9 +213,34 @@ export function connect(
     return method.methodKind === "unary" ? unary : stream;
   }
 
+  function exchangeCallers(carrier: DescMethod, signal: AbortSignal): (method: DescMethod) => unknown {
+    const { path, requestSerialize, responseDeserialize } = methodDefinition(carrier);
+    const decode = responseDeserialize as (bytes: Buffer) => ExchangeResponse;
+    const exchange = createExchange({
+      open: () => client.makeBidiStreamRequest(path, requestSerialize, decode),
+      timedOut: (ms) =>
+        new SpokeworkError(
+          "DeadlineExceeded",
+          `cannot reach the hub at ${route}: no answer within ${Math.round(ms / 1000)}s`,
+        ),
+      failure,
+      signal,
+    });
+    return (method) => {
+      if (method.methodKind !== "unary") return caller(method);
+      return async (request: object, { timeoutMs = defaultTimeoutMs }: CallOptions = {}) => {
+        const encoded = toBinary(method.input, create(method.input, request as Message));
+        return received(fromBinary(method.output, await exchange(method, encoded, timeoutMs)));
+      };
+    };
+  }
+
+  const stubOf = <S extends DescService>(service: S, callerOf: (method: DescMethod) => unknown): Stub<S> =>
+    Object.fromEntries(service.methods.map((method) => [method.localName, callerOf(method)])) as Stub<S>;
+
   return {
-    stub: <S extends DescService>(service: S) =>
-      Object.fromEntries(service.methods.map((method) => [method.localName, caller(method)])) as Stub<S>,
+    stub: (service) => stubOf(service, caller),
+    exchangeStub: (service, exchange, signal) => stubOf(service, exchangeCallers(exchange, signal)),
     close() {
       closed = true;
       clearTimeout(dialling);

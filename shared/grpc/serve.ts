@@ -3,18 +3,22 @@ import type { DescMethod, DescService, MessageInitShape, MessageShape } from "@b
 import {
   Metadata,
   type Server,
+  type ServerDuplexStream,
   type ServerUnaryCall,
-  type ServerWritableStream,
   type StatusObject,
   type sendUnaryData,
 } from "@grpc/grpc-js";
 import { SpokeworkError } from "../base/errors.js";
 import { grpcCodes } from "./codes.js";
+import { answerExchange, readExchangeRequest } from "./exchange.js";
 import { methodDefinition } from "./method.js";
 
-/** A service's methods. Each receives the request and the context that `Gate.admit` returned. */
+/**
+ * A service's methods. Each receives the request and the context that `Gate.admit` returned. A bidirectional method
+ * has no handler: it is an exchange of the service's unary calls.
+ */
 export type Handlers<S extends DescService, Context> = {
-  [Name in keyof S["method"]]: (
+  [Name in keyof S["method"] as S["method"][Name]["methodKind"] extends "bidi_streaming" ? never : Name]: (
     request: MessageShape<S["method"][Name]["input"]>,
     context: Context,
   ) => S["method"][Name]["methodKind"] extends "unary"
@@ -22,7 +26,12 @@ export type Handlers<S extends DescService, Context> = {
     : AsyncIterable<MessageInitShape<S["method"][Name]["output"]>>;
 };
 
-export type ServerCall = ServerUnaryCall<Buffer, object> | ServerWritableStream<Buffer, object>;
+/** What the gate sees of a call. An exchange itself has no request. */
+export type ServerCall = Pick<ServerUnaryCall<Buffer, object>, "getAuthContext" | "getPeer"> & {
+  request?: Uint8Array;
+};
+
+type Stream = ServerDuplexStream<Buffer, object>;
 
 /** Hooks around every call, for authentication, authorisation and metrics. */
 export interface Gate<Context> {
@@ -49,6 +58,10 @@ function statusOf(error: unknown): StatusObject {
 }
 
 const callOver = new SpokeworkError("Cancelled", "the call is over");
+const noSuchMethod = new SpokeworkError(
+  "InvalidArgument",
+  "an exchange carries only its service's unary calls",
+);
 
 export function serve<S extends DescService, Context>(
   server: Server,
@@ -56,23 +69,53 @@ export function serve<S extends DescService, Context>(
   handlers: Handlers<S, Context>,
   gate: Gate<Context>,
 ): void {
-  for (const method of service.methods) {
-    const handler = handlers[method.localName] as (request: object, context: Context) => unknown;
+  const byName = handlers as Record<string, unknown>;
+  const unaryMethods = new Map(
+    service.methods
+      .filter(({ methodKind }) => methodKind === "unary")
+      .map((method) => [method.name, { method, encode: methodDefinition(method).responseSerialize }]),
+  );
 
-    async function run(call: ServerCall, respond?: sendUnaryData<object>): Promise<void> {
+  const handle = (method: DescMethod, [request, context]: [object, Context]): unknown =>
+    (byName[method.localName] as (request: object, context: Context) => unknown)(request, context);
+
+  /** Each call that it carries passes the gate as it would on a stream of its own. */
+  function exchange(stream: Stream, ended: AbortController): Promise<void> {
+    const [authContext, peer] = [stream.getAuthContext(), stream.getPeer()];
+
+    async function answer(message: Buffer): Promise<object> {
+      const { method: name, request } = readExchangeRequest(message);
+      const { method, encode } = unaryMethods.get(name) ?? {};
+      if (!method || !encode) return statusOf(noSuchMethod);
+      const call = { request, getAuthContext: () => authContext, getPeer: () => peer };
+      let failure: unknown;
+      try {
+        return { response: encode((await handle(method, await gate.admit(method, call, ended))) as object) };
+      } catch (error) {
+        failure = error;
+        return statusOf(error);
+      } finally {
+        gate.finished(method, call, failure);
+      }
+    }
+    return answerExchange(stream, answer, ended.signal);
+  }
+
+  for (const method of service.methods) {
+    const definition = methodDefinition(method);
+
+    async function run(call: Stream, respond?: sendUnaryData<object>): Promise<void> {
       const ended = new AbortController();
       call.once("cancelled", () => ended.abort(callOver));
       let failure: unknown;
       try {
-        const result = handler(...(await gate.admit(method, call, ended)));
-        if (respond) respond(null, (await result) as object);
-        else
-          await pump(
-            result as AsyncIterable<object>,
-            call as ServerWritableStream<Buffer, object>,
-            ended.signal,
-            gate,
-          );
+        const admitted = await gate.admit(method, call, ended);
+        if (respond) respond(null, (await handle(method, admitted)) as object);
+        else {
+          if (definition.requestStream) await exchange(call, ended);
+          else await pump(handle(method, admitted) as AsyncIterable<object>, call, ended.signal, gate);
+          call.end();
+        }
       } catch (error) {
         failure = ended.signal.aborted ? ended.signal.reason : error;
         if (respond) respond(statusOf(failure));
@@ -82,14 +125,14 @@ export function serve<S extends DescService, Context>(
       gate.finished(method, call, failure);
     }
 
-    const definition = { ...methodDefinition(method), requestDeserialize: (bytes: Buffer) => bytes };
-    server.addService({ [method.localName]: definition }, { [method.localName]: run });
+    const undecoded = { ...definition, requestDeserialize: (bytes: Buffer) => bytes };
+    server.addService({ [method.localName]: undecoded }, { [method.localName]: run });
   }
 }
 
 async function pump(
   messages: AsyncIterable<object>,
-  call: ServerWritableStream<Buffer, object>,
+  call: Stream,
   signal: AbortSignal,
   gate: Gate<unknown>,
 ): Promise<void> {
@@ -99,5 +142,4 @@ async function pump(
     if (!call.write(message)) await once(call, "drain", { signal });
   }
   signal.throwIfAborted();
-  call.end();
 }

@@ -38,7 +38,7 @@ const methods: DescMethod[] = modules
 // column for their own clusters, in the last always, and in the first never.
 const allowed: Record<string, [unlimited: string, own: string, any: string]> = {
   anyone: ["", "", "Join Renew RenewCredential ListLoginProviders Login"],
-  agent: ["", "", "Attach Recall Heartbeat Report CatchUp AnswerPreview GetNatsAccess"],
+  agent: ["", "", "Attach Recall Heartbeat Report CatchUp AnswerPreview GetNatsAccess Exchange"],
   viewer: [
     "GetWorkSet GetWorkSetHistory ListWorkSets WatchWorkSets RenderWorkSet GetApplySet ListApplySets GetTeam ListTeams",
     "GetWork GetWorkHistory GetCluster",

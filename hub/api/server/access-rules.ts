@@ -37,6 +37,7 @@ const rules: Record<string, Record<string, AccessRule> | undefined> = {
     CatchUp: agent,
     AnswerPreview: agent,
     GetNatsAccess: agent,
+    Exchange: agent,
   },
   "spokework.v1.WorkService": {
     GetWork: reads("viewer", "cluster"),

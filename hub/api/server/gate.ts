@@ -8,6 +8,7 @@ import type { Logger } from "../../../shared/process/log.js";
 import { validateMessage } from "../../../shared/validation/proto-options.js";
 import { formatSelector, matchesSelector } from "../../../shared/work/selector.js";
 import type { ApplySets } from "../../applysets/apply-sets.js";
+import { recordKey } from "../../identity/credential-record.js";
 import { earlierAuthority } from "../../identity/earlier-certificates.js";
 import type { Identity } from "../../identity/identity.js";
 import type { HubKeys } from "../../identity/keys.js";
@@ -38,6 +39,13 @@ export interface HubGate extends Gate<CallContext> {
   drain(): void;
 }
 
+interface OpenStream {
+  caller: Caller;
+  ended: AbortController;
+  /** The key of the caller's record in the table of credentials. */
+  credential: string;
+}
+
 const draining = new SpokeworkError("Unavailable", "this hub replica is shutting down");
 const teamChanged = new SpokeworkError("OutOfRange", "the caller's team has changed: list again");
 const intervalMs = 1000;
@@ -59,7 +67,8 @@ function checkScope(scope: Scope, method: DescMethod, request: object, context: 
 
 /** Authenticates, authorises, validates and counts every call. */
 export function createGate({ identity, keys, metrics, log, state, applySets }: GateDeps): HubGate {
-  const streams = new Map<ServerCall, { caller: Caller; ended: AbortController }>();
+  const streams = new Map<ServerCall, OpenStream>();
+  const streamsByCredential = new Map<string, Set<OpenStream>>();
   const timers = new WeakMap<ServerCall, () => void>();
   let drained = false;
 
@@ -69,16 +78,19 @@ export function createGate({ identity, keys, metrics, log, state, applySets }: G
     return (claims && identity.faultOf(claims)) ?? (expiresAt < Date.now() ? expiredCertificate : undefined);
   }
 
-  function endRefusedStreams(): void {
-    for (const { caller, ended } of streams.values()) {
-      const fault = faultOf(caller);
-      if (fault) ended.abort(fault);
-    }
+  function endIfRefused({ caller, ended }: OpenStream): void {
+    const fault = faultOf(caller);
+    if (fault) ended.abort(fault);
   }
 
   // A revocation acts at once; the timer is for certificates that expire.
-  const stopListening = identity.credentials.onChange(endRefusedStreams);
-  const sweeper = setInterval(endRefusedStreams, intervalMs).unref();
+  const stopListening = identity.credentials.onChange((key) => {
+    for (const stream of streamsByCredential.get(key) ?? []) endIfRefused(stream);
+  });
+  const sweeper = setInterval(() => {
+    const now = Date.now();
+    for (const stream of streams.values()) if (stream.caller.expiresAt < now) endIfRefused(stream);
+  }, intervalMs).unref();
   // Its members' watches may now show too much, or too little.
   const stopWatchingTeams = state.teams.onChange((team) => {
     for (const { caller, ended } of streams.values())
@@ -100,7 +112,11 @@ export function createGate({ identity, keys, metrics, log, state, applySets }: G
     if (code === "Internal") log.error({ method, error: messageOf(error) }, "a call failed");
   }
 
-  async function checkedRequest(method: DescMethod, bytes: Buffer, context: CallContext): Promise<Message> {
+  async function checkedRequest(
+    method: DescMethod,
+    bytes: Uint8Array,
+    context: CallContext,
+  ): Promise<Message> {
     const { caller } = context;
     const { role, scope } = accessRule(method);
     const known = faultOf(caller);
@@ -126,6 +142,23 @@ export function createGate({ identity, keys, metrics, log, state, applySets }: G
     return request;
   }
 
+  function addStream(call: ServerCall, stream: OpenStream): void {
+    const { credential } = stream;
+    streams.set(call, stream);
+    streamsByCredential.set(credential, (streamsByCredential.get(credential) ?? new Set()).add(stream));
+    // A revocation may have come while the request was being checked.
+    endIfRefused(stream);
+  }
+
+  /** False for a call that is no stream. */
+  function removeStream(call: ServerCall): boolean {
+    const stream = streams.get(call);
+    if (!stream) return false;
+    const others = streamsByCredential.get(stream.credential);
+    if (others?.delete(stream) && others.size === 0) streamsByCredential.delete(stream.credential);
+    return streams.delete(call);
+  }
+
   async function admit(
     method: DescMethod,
     call: ServerCall,
@@ -141,15 +174,17 @@ export function createGate({ identity, keys, metrics, log, state, applySets }: G
       signal: ended.signal,
       mayAccess: (cluster) => mayAccess(caller, cluster),
     };
-    const request = await checkedRequest(method, call.request, context).catch((error: unknown) => {
-      if (hasCode(error, "PermissionDenied")) {
-        log.warn({ caller: caller.name, credential: caller.claims?.id, peer: context.peer }, error.message);
-      }
-      throw error;
-    });
+    const request = await checkedRequest(method, call.request ?? new Uint8Array(), context).catch(
+      (error: unknown) => {
+        if (hasCode(error, "PermissionDenied")) {
+          log.warn({ caller: caller.name, credential: caller.claims?.id, peer: context.peer }, error.message);
+        }
+        throw error;
+      },
+    );
     if (method.methodKind !== "unary") {
       if (drained) throw draining;
-      streams.set(call, { caller, ended });
+      addStream(call, { caller, ended, credential: caller.claims ? recordKey(caller.claims) : "" });
       metrics.openStreams.inc({ method: method.name });
     }
     return [request, context];
@@ -175,7 +210,7 @@ export function createGate({ identity, keys, metrics, log, state, applySets }: G
       if (method === AgentService.method.heartbeat && !error)
         identity.noteSession(callerOf(call.getAuthContext().sslPeerCertificate));
       timers.get(call)?.();
-      if (streams.delete(call)) metrics.openStreams.dec({ method: method.name });
+      if (removeStream(call)) metrics.openStreams.dec({ method: method.name });
       count(method.name, error);
     },
     drain() {

@@ -67,6 +67,7 @@ export function agentService(deps: ServiceDeps): Service {
           subject: session.subject,
           key: session.key,
           heartbeatMs: sessions.heartbeatMs,
+          servesExchange: true,
           remembers: works.some(({ reported }) => reported),
           wentBack: state.presence.get(cluster)?.wentBack,
           formerEndedAt: state.presence.get(cluster)?.formerEndedAt,
