@@ -4,6 +4,7 @@ import type { Held } from "../../shared/delivery/digests.js";
 import { findCondition } from "../../shared/work/condition.js";
 import { sameStamp, supersedes } from "../../shared/work/stamp.js";
 import type { WorkEntry } from "../index/entries.js";
+import { intern, internAlike, internStamp } from "../index/interning.js";
 import { hasAdopted, isGone, isWithheld } from "../index/work-state.js";
 
 /** What must be sent of a work: only its pause or resume, its head, or its head with the bundle. */
@@ -48,6 +49,19 @@ export function pendingFor(
     sameStamp(desired.specStamp, held.specStamp) && supersedes(desired.syncStamp, held.syncStamp, epoch);
   if (newSync) return held.digest === desired.digest ? "head" : "bundle";
   return newPause ? "pause" : "nothing";
+}
+
+/** An equal entry that other sessions can share, as most agents hold the same. */
+export function sharedHeld({ name, specStamp, pauseStamp, syncStamp, digest, gone, handMade }: Held): Held {
+  return internAlike(`held ${name}`, {
+    name: intern(name),
+    specStamp: internStamp(specStamp),
+    pauseStamp: internStamp(pauseStamp),
+    syncStamp,
+    digest: intern(digest),
+    gone,
+    handMade,
+  });
 }
 
 /** What the agent holds once it has received that delivery. */

@@ -10,9 +10,10 @@ import type { Logger } from "../../shared/process/log.js";
 import { supersedes } from "../../shared/work/stamp.js";
 import { type WorkEntry, workKey } from "../index/entries.js";
 import type { HubState } from "../index/hub-state.js";
+import { intern } from "../index/interning.js";
 import { limitsOf } from "../teams/record.js";
 import { deliveryMessage, pauseMessage, workMessage } from "./messages.js";
-import { heldAfter, type Pending, pendingFor } from "./pending.js";
+import { heldAfter, type Pending, pendingFor, sharedHeld } from "./pending.js";
 
 /** Sends one agent the difference between the store and what it holds. */
 export interface Publisher {
@@ -73,7 +74,7 @@ export function createPublisher(
   let largeBytes = 0;
 
   function setHeld(name: string, next: Held | undefined): void {
-    if (next) held.set(name, next);
+    if (next) held.set(intern(name), sharedHeld(next));
     else held.delete(name);
     expected = undefined;
   }
@@ -229,7 +230,7 @@ export function createPublisher(
         for (const name of held.keys()) if (!sentIn.has(name)) setHeld(name, undefined);
         for (const work of works) if (!sentIn.has(work.name)) setHeld(work.name, work);
         const all = [...(state.index.clusters.get(cluster)?.works.values() ?? [])];
-        for (const work of all.sort((a, b) => (a.desired?.revision ?? 0) - (b.desired?.revision ?? 0)))
+        for (const work of all.sort((a, b) => (a.desiredRevision ?? 0) - (b.desiredRevision ?? 0)))
           enqueue(work);
       }
       sendPolicy(false);

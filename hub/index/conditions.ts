@@ -11,7 +11,7 @@ import {
   withheldCause,
 } from "./work-state.js";
 
-const healthTypes = ["Applied", "Available", "Ready"];
+export const healthTypes = ["Applied", "Available", "Ready"];
 
 function unknownCauseOf(
   work: WorkEntry,

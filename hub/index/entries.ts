@@ -15,6 +15,8 @@ export interface WorkEntry {
   reported: Reported | undefined;
   /** The store's position at the last change to `desired` or `reported`. */
   revision: number;
+  /** The same for `desired` alone. */
+  desiredRevision?: number;
   /** Cached by `statusSummaryOf`. */
   summary?: StatusSummary | null;
 }
@@ -28,8 +30,14 @@ export interface ClusterEntry {
   works: ReadonlyMap<string, WorkEntry>;
   /** The store's position at the last change that shows on each of its works. */
   revision: number;
-  /** Cached by `summaryCountsOf`. */
-  summaryCounts?: ReadonlyMap<StatusSummary, number>;
+  /** Made when it is first read, and then kept up to date: see `status-summary.ts`. */
+  tally?: ClusterTally;
+}
+
+export interface ClusterTally {
+  /** How many of the cluster's works have each summary. */
+  counts: Map<StatusSummary, number>;
+  failed: Set<WorkEntry>;
 }
 
 export type Category = Exclude<keyof FleetWorks, "total" | `$${string}`>;

@@ -1,7 +1,8 @@
 import type { Condition } from "../../proto/gen/spokework/v1/status_pb.js";
 import { isTrue } from "../../shared/work/condition.js";
+import { addCount } from "../model/counts.js";
 import { shownConditions } from "./conditions.js";
-import type { Category, ClusterEntry, StatusSummary, WorkEntry } from "./entries.js";
+import type { Category, ClusterEntry, ClusterTally, StatusSummary, WorkEntry } from "./entries.js";
 import { bareConditions } from "./interning.js";
 import { hasFailed, isListed, isOutOfTouch, isReady, reportStateOf, teamOf } from "./work-state.js";
 
@@ -39,19 +40,45 @@ export function statusSummaryOf(work: WorkEntry, epoch: bigint): StatusSummary |
   return work.summary;
 }
 
-function countSummaries(works: Iterable<WorkEntry>, epoch: bigint): Map<StatusSummary, number> {
-  const counts = new Map<StatusSummary, number>();
-  for (const work of works) {
-    const summary = statusSummaryOf(work, epoch);
-    if (summary) counts.set(summary, (counts.get(summary) ?? 0) + 1);
-  }
-  return counts;
+function count(
+  { counts, failed }: ClusterTally,
+  work: WorkEntry,
+  summary: StatusSummary | null | undefined,
+  change: 1 | -1,
+): void {
+  if (!summary) return;
+  addCount(counts, summary, change);
+  if (change < 0) failed.delete(work);
+  else if (summary.category === "failed") failed.add(work);
 }
 
-/** How many of the cluster's works have each summary. The result is cached likewise. */
+function tallyOf(works: Iterable<WorkEntry>, epoch: bigint): ClusterTally {
+  const tally: ClusterTally = { counts: new Map(), failed: new Set() };
+  for (const work of works) count(tally, work, statusSummaryOf(work, epoch), 1);
+  return tally;
+}
+
+function clusterTallyOf(cluster: ClusterEntry, epoch: bigint): ClusterTally {
+  cluster.tally ??= tallyOf(cluster.works.values(), epoch);
+  return cluster.tally;
+}
+
+/** Call after each change that may show on the work. */
+export function updateSummary(work: WorkEntry, epoch: bigint): void {
+  const { tally } = work.cluster;
+  if (tally) count(tally, work, work.summary, -1);
+  work.summary = undefined;
+  if (tally) count(tally, work, statusSummaryOf(work, epoch), 1);
+}
+
+/** The cluster's works whose category is `failed`. */
+export function failedWorksOf(cluster: ClusterEntry, epoch: bigint): ReadonlySet<WorkEntry> {
+  return clusterTallyOf(cluster, epoch).failed;
+}
+
+/** How many of the cluster's works have each summary. The map changes with them. */
 export function summaryCountsOf(cluster: ClusterEntry, epoch: bigint): ReadonlyMap<StatusSummary, number> {
-  cluster.summaryCounts ??= countSummaries(cluster.works.values(), epoch);
-  return cluster.summaryCounts;
+  return clusterTallyOf(cluster, epoch).counts;
 }
 
 /** The same for one team's works. It is not cached. */
@@ -60,8 +87,8 @@ export function teamSummaryCountsOf(
   team: string,
   epoch: bigint,
 ): ReadonlyMap<StatusSummary, number> {
-  return countSummaries(
+  return tallyOf(
     [...cluster.works.values()].filter((work) => teamOf(work) === team),
     epoch,
-  );
+  ).counts;
 }

@@ -5,13 +5,14 @@ import type { Condition } from "../../proto/gen/spokework/v1/status_pb.js";
 import type { StatusRecord, WorkRecord } from "../../proto/gen/spokework/v1/store_pb.js";
 import { findCondition } from "../../shared/work/condition.js";
 import { imagesKeyOf } from "./image-lists.js";
-import { bareConditions, intern } from "./interning.js";
+import { bareConditions, intern, internAlike, internStamp } from "./interning.js";
 import { type Problem, problemOf } from "./problem.js";
 
-/** The desired state of a work: the fields of its WorkRecord that the index keeps in memory. */
+/**
+ * The desired state of a work: the fields of its WorkRecord that the index keeps in memory. Equal works of a
+ * WorkSet share one object.
+ */
 export interface Desired {
-  /** The store's position at the write. */
-  revision: number;
   specStamp: Stamp | undefined;
   pauseStamp: Stamp | undefined;
   syncStamp: Stamp | undefined;
@@ -55,12 +56,21 @@ export interface Reported {
   problemSince: number;
 }
 
-export function desiredOf(record: WorkRecord, revision: number): Desired {
+function sharedPlacement(placement: Placement): Placement {
+  return internAlike(`placement ${placement.workSetUid}`, {
+    ...placement,
+    workSetUid: intern(placement.workSetUid),
+    templateDigest: intern(placement.templateDigest),
+    inputsDigest: intern(placement.inputsDigest),
+    capabilitiesDigest: intern(placement.capabilitiesDigest),
+  });
+}
+
+export function desiredOf(record: WorkRecord): Desired {
   const { head, placement } = record;
-  return {
-    revision,
-    specStamp: head?.specStamp,
-    pauseStamp: head?.pauseStamp,
+  return internAlike(head?.workSet, {
+    specStamp: internStamp(head?.specStamp),
+    pauseStamp: internStamp(head?.pauseStamp),
     syncStamp: head?.sync?.stamp,
     digest: intern(head?.digest ?? ""),
     keptDigests: intern(record.keptDigests),
@@ -76,14 +86,8 @@ export function desiredOf(record: WorkRecord, revision: number): Desired {
     hasHooks: record.hasHooks,
     dependsOn: intern(record.dependsOn),
     ttlSeconds: record.ttlSeconds,
-    placement: placement && {
-      ...placement,
-      workSetUid: intern(placement.workSetUid),
-      templateDigest: intern(placement.templateDigest),
-      inputsDigest: intern(placement.inputsDigest),
-      capabilitiesDigest: intern(placement.capabilitiesDigest),
-    },
-  };
+    placement: placement && sharedPlacement(placement),
+  });
 }
 
 export function reportedOf(record: StatusRecord): Reported {
@@ -97,8 +101,8 @@ export function reportedOf(record: StatusRecord): Reported {
     settled: record.status?.settled ?? false,
     problem: problem && intern(problemOf(problem, conditions)),
     problemSince: Number(problem?.lastTransitionTime?.seconds ?? 0),
-    specStamp: record.specStamp,
-    pauseStamp: record.pauseStamp,
+    specStamp: internStamp(record.specStamp),
+    pauseStamp: internStamp(record.pauseStamp),
     gone: record.gone,
     workSet: intern(record.workSet),
     team: intern(record.team),

@@ -4,11 +4,13 @@ import type {
   StatusRecord,
   WorkRecord,
 } from "../../proto/gen/spokework/v1/store_pb.js";
-import { sameStamp } from "../../shared/work/stamp.js";
 import { createListeners } from "../model/listeners.js";
 import type { Store } from "../store/store.js";
 import type { Table } from "../store/table.js";
 import type { ClusterEntry, WorkEntry } from "./entries.js";
+import { intern } from "./interning.js";
+import { createObjectIndex, type ObjectIndex } from "./object-index.js";
+import { updateSummary } from "./status-summary.js";
 import { desiredOf, reportedOf } from "./summaries.js";
 
 export interface Tables {
@@ -25,6 +27,7 @@ export interface WorkIndex {
   /** By name. */
   sortedClusters(): readonly ClusterEntry[];
   sortedWorks(cluster: ClusterEntry): readonly WorkEntry[];
+  worksWith: ObjectIndex["worksWith"];
   /**
    * A watch cannot resume from before this position, because a work that it may have seen has since left the
    * index.
@@ -55,6 +58,7 @@ export function openIndex(store: Store, tables: Tables): WorkIndex {
   const sorted = new WeakMap<Map<string, unknown>, readonly unknown[]>();
   const workListeners = createListeners<WorkEntry>();
   const clusterListeners = createListeners<ClusterEntry>();
+  const objects = createObjectIndex();
   let horizon = 0;
 
   function inOrder<Entry extends { name: string }>(entries: Map<string, Entry>): readonly Entry[] {
@@ -75,49 +79,62 @@ export function openIndex(store: Store, tables: Tables): WorkIndex {
   }
 
   const clusterEntry = (name: string): OwnCluster =>
-    clusters.get(name) ?? { name, record: undefined, presence: undefined, works: new Map(), revision: 0 };
+    clusters.get(name) ?? {
+      name,
+      record: undefined,
+      presence: undefined,
+      works: new Map(),
+      revision: 0,
+      tally: undefined,
+    };
 
   function keepClusterIfUsed(cluster: OwnCluster): void {
     keepIf(clusters, cluster, Boolean(cluster.record || cluster.presence || cluster.works.size > 0));
   }
 
-  function count({ desired, reported }: WorkEntry, change: 1 | -1): void {
-    for (const digest of desired?.keptDigests ?? []) store.blobs.count(digest, change);
-    if (reported?.blob) store.blobs.count(reported.blob, change);
+  function setDesired(work: WorkEntry, desired: WorkEntry["desired"], revision: number): void {
+    for (const digest of work.desired?.keptDigests ?? []) store.blobs.count(digest, -1);
+    for (const digest of desired?.keptDigests ?? []) store.blobs.count(digest, 1);
+    work.desired = desired;
+    work.desiredRevision = desired ? revision : 0;
+  }
+
+  function setReported(work: WorkEntry, reported: WorkEntry["reported"]): void {
+    if (work.reported?.blob) store.blobs.count(work.reported.blob, -1);
+    if (reported?.blob) store.blobs.count(reported.blob, 1);
+    objects.replace(work.name, work.reported?.objectNames, reported?.objectNames);
+    work.reported = reported;
   }
 
   function countCapabilities({ presence }: ClusterEntry, change: 1 | -1): void {
     if (presence?.capabilitiesDigest) store.blobs.count(presence.capabilitiesDigest, change);
   }
 
-  function changeWork(
+  function changeWork<Value>(
     key: string,
     revision: number,
-    change: Pick<WorkEntry, "desired"> | Pick<WorkEntry, "reported">,
+    value: Value | undefined,
+    set: (work: WorkEntry, value: Value | undefined, revision: number) => void,
   ): void {
     const [clusterName = "", name = ""] = key.split("/");
     const cluster = clusterEntry(clusterName);
     const work: WorkEntry = cluster.works.get(name) ?? {
       cluster,
-      name,
+      name: intern(name),
       desired: undefined,
       reported: undefined,
       revision,
+      desiredRevision: 0,
       summary: undefined,
     };
     // Collecting the records of a finished deletion is no change for watchers.
-    const clearing = work.reported?.gone && !Object.values(change)[0];
-    count(work, -1);
-    count(Object.assign(work, change), 1);
-    // One object for both saves memory.
-    if (work.reported && sameStamp(work.desired?.specStamp, work.reported.specStamp))
-      work.reported.specStamp = work.desired?.specStamp;
+    const clearing = work.reported?.gone && !value;
+    set(work, value, revision);
     if (!clearing) work.revision = Math.max(work.revision, revision);
     if (!work.desired && !work.reported) horizon = Math.max(horizon, work.revision);
     keepIf(cluster.works, work, Boolean(work.desired || work.reported));
     keepClusterIfUsed(cluster);
-    work.summary = undefined;
-    cluster.summaryCounts = undefined;
+    updateSummary(work, store.epoch);
     workListeners.emit(work);
   }
 
@@ -129,8 +146,7 @@ export function openIndex(store: Store, tables: Tables): WorkIndex {
     countCapabilities(cluster, 1);
     if (visibleFieldsOf(cluster) !== before) {
       cluster.revision = Math.max(cluster.revision, revision);
-      for (const work of cluster.works.values()) work.summary = undefined;
-      cluster.summaryCounts = undefined;
+      for (const work of cluster.works.values()) updateSummary(work, store.epoch);
       for (const work of cluster.works.values()) workListeners.emit(work);
     }
     clusterListeners.emit(cluster);
@@ -144,10 +160,10 @@ export function openIndex(store: Store, tables: Tables): WorkIndex {
   follow(tables.clusters, (name, record, revision) => changeCluster(name, revision, { record }));
   follow(tables.presence, (name, presence, revision) => changeCluster(name, revision, { presence }));
   follow(tables.works, (key, record, revision) =>
-    changeWork(key, revision, { desired: record && desiredOf(record, revision) }),
+    changeWork(key, revision, record && desiredOf(record), setDesired),
   );
   follow(tables.statuses, (key, record, revision) =>
-    changeWork(key, revision, { reported: record && reportedOf(record) }),
+    changeWork(key, revision, record && reportedOf(record), setReported),
   );
   for (const table of ["works", "statuses"]) {
     for (const { revision } of store.records.rows(table).removed.values())
@@ -159,6 +175,7 @@ export function openIndex(store: Store, tables: Tables): WorkIndex {
     work: (cluster, name) => clusters.get(cluster)?.works.get(name),
     sortedClusters: () => inOrder(clusters),
     sortedWorks: (cluster) => inOrder(cluster.works as Map<string, WorkEntry>),
+    worksWith: objects.worksWith,
     horizon: () => horizon,
     onWork: workListeners.add,
     followWorks(listener) {

@@ -34,7 +34,7 @@ export function entry(
     revision: 1,
     cluster: { name: "edge", record, presence, works: new Map(), revision: 1, ...cluster },
     desired: desired
-      ? { ...desiredOf(create(WorkRecordSchema), 1), specStamp, digest: "a", ...desired }
+      ? { ...desiredOf(create(WorkRecordSchema)), specStamp, digest: "a", ...desired }
       : undefined,
     reported: reported
       ? { ...reportedOf(create(StatusRecordSchema)), specStamp, conditions: healthy, ...reported }

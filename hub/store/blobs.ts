@@ -4,6 +4,7 @@ import { LRUCache } from "lru-cache";
 import { CollectionRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
 import { sleep } from "../../shared/base/backoff.js";
 import { hasCode, ignoring } from "../../shared/base/errors.js";
+import { addCount } from "../model/counts.js";
 import { idleExpiry } from "../model/idle-expiry.js";
 import { type BlobKey, blobKey, rotationOfPart } from "./blob-keys.js";
 import { readParts, removeParts, type SealedPart, sealParts } from "./blob-parts.js";
@@ -255,11 +256,7 @@ export function openBlobs(context: StoreContext, records: Records, reserve: Rese
       });
     },
 
-    count(digest, change) {
-      const count = (counts.get(digest) ?? 0) + change;
-      if (count > 0) counts.set(digest, count);
-      else counts.delete(digest);
-    },
+    count: (digest, change) => addCount(counts, digest, change),
     addReferences: (list) => void lists.push(list),
     referenced,
     async *parts(digest) {

@@ -3,6 +3,7 @@ import type { Nats } from "../../shared/nats/connect.js";
 import { blobKey, resealPart } from "./blob-keys.js";
 import { throwStoreFailure } from "./failure.js";
 import { recordCodec } from "./record-codec.js";
+import { bytesOf } from "./slabs.js";
 import type { Store } from "./store.js";
 import {
   blobPrefix,
@@ -45,7 +46,9 @@ export async function* exportStore(
   await store.catchUp();
   const digests = store.blobs.referenced();
   const records = [...store.records.tables]
-    .flatMap(([bucket, { present }]) => [...present].map(([key, row]) => ({ bucket, key, ...row })))
+    .flatMap(([bucket, { present }]) =>
+      [...present].map(([key, row]) => ({ bucket, key, revision: row.revision, bytes: bytesOf(row) })),
+    )
     .sort((a, b) => a.revision - b.revision);
   for (const digest of digests) {
     try {

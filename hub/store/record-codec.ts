@@ -8,7 +8,7 @@ export interface RecordCodec {
    * record.
    */
   encode(table: string, key: string, bytes: Uint8Array): Buffer;
-  /** Undefined for a message that no hub made. */
+  /** Undefined for a message that no hub made. The result is a view of the message. */
   decode(table: string, key: string, message: Uint8Array): Uint8Array | undefined;
 }
 
@@ -36,8 +36,7 @@ export function recordCodec(secret: Uint8Array): RecordCodec {
       if (message.length < tagBytes + saltBytes) return undefined;
       const salted = message.subarray(tagBytes);
       if (!timingSafeEqual(message.subarray(0, tagBytes), tag(table, key, salted))) return undefined;
-      // A copy, or each record would keep a whole network buffer alive.
-      return new Uint8Array(salted.subarray(saltBytes));
+      return salted.subarray(saltBytes);
     },
   };
 }

@@ -2,8 +2,10 @@ import { backoffMs, sleep } from "../../shared/base/backoff.js";
 import { messageOf, SpokeworkError } from "../../shared/base/errors.js";
 import { isLostSwap, refusals, refusedWith, storeFailure } from "./failure.js";
 import { type FeedMessage, followRecords, longestAbsenceMs } from "./feed.js";
+import { createPositionWaiters } from "./position-waiters.js";
 import { recordCodec } from "./record-codec.js";
 import { switchTable } from "./secret-switch.js";
+import { bytesOf, createSlabs, noSlab, type Slice } from "./slabs.js";
 import {
   keyOfToken,
   recordPrefix,
@@ -14,18 +16,23 @@ import {
 } from "./streams.js";
 import { workThrough } from "./work-through.js";
 
-export interface Row {
+/** Read it with `bytesOf`. */
+export interface Row extends Slice {
   /** The sequence of the write in the record stream. */
   revision: number;
-  bytes: Uint8Array;
   /** Its message was made with the secret that a rotation is replacing. */
   underPreviousSecret?: boolean;
 }
 
+interface Write {
+  revision: number;
+  time: number;
+}
+
 export interface Rows {
   present: Map<string, Row>;
-  removed: Map<string, { revision: number; time: number }>;
-  listeners: Set<(key: string, row: Row | undefined, revision: number) => void>;
+  removed: Map<string, Write>;
+  listeners: Set<(key: string, row: Row | undefined, revision: number, bytes?: Uint8Array) => void>;
 }
 
 /** This replica's copy of the record stream, and the way to write to it. */
@@ -40,7 +47,7 @@ export interface Records {
   /** The copy has every write that was acknowledged more than this many milliseconds ago. */
   maxLagMs(): number;
   /**
-   * Resolves once the copy shows the write, in a row that holds these very bytes.
+   * Resolves once the copy shows the write, and listeners have been given these very bytes.
    * False means that another write to the key came first.
    */
   swap(table: string, key: string, bytes: Uint8Array | undefined): Promise<boolean>;
@@ -65,7 +72,8 @@ export function openRecords(context: StoreContext): Records {
   const previousCodec = previous && recordCodec(previous.secret);
   const prefix = recordPrefix(epoch);
   const tables = new Map<string, Rows>();
-  const waiters = new Set<{ sequence: number; wake(): void }>();
+  const waiters = createPositionWaiters();
+  const slabs = createSlabs();
   /** This replica's writes that are in flight, by subject, and whether the feed has shown each. */
   const ownWrites = new Map<string, { bytes?: Uint8Array; message?: Buffer; landed: boolean }>();
   let position = 0;
@@ -109,40 +117,46 @@ export function openRecords(context: StoreContext): Records {
     }
     if (sequence > position + 1) skips++;
     position = sequence;
-    const own = ownWrites.get(subject);
+    const own = ownWrites.size > 0 ? ownWrites.get(subject) : undefined;
     const isOwn = own?.message?.equals(data);
     if (own && isOwn) own.landed = true;
     const bytes = isOwn ? own?.bytes : codec.decode(table, key, data);
     const before = previousCodec && rows(table).present.get(key);
-    if (before?.underPreviousSecret && !isOwn && bytes && Buffer.compare(before.bytes, bytes) === 0) {
+    if (before?.underPreviousSecret && !isOwn && bytes && Buffer.compare(bytesOf(before), bytes) === 0) {
       // Only resealed. A listener could take that for news, such as a sign of life from an agent.
       Object.assign(before, { revision: sequence, underPreviousSecret: false });
     } else {
-      const row = bytes ? { revision: sequence, bytes } : previousRow(table, key, sequence, data);
+      const content = bytes ?? previousCodec?.decode(table, key, data);
+      const row =
+        content && slabs.keep<Row>({ revision: sequence, slab: noSlab, offset: 0, length: 0 }, content);
+      if (row && !bytes) row.underPreviousSecret = true;
       // An empty message marks a removal. So does a forged one, as it has taken the record's place.
       if (!row && data.length > 0 && table !== switchTable)
         log.error({ table, key, count: ++forged }, "a record is forged or damaged");
-      put(table, key, row, sequence, time);
+      put(table, key, row, content, { revision: sequence, time });
     }
-    for (const waiter of waiters) if (waiter.sequence <= position) waiter.wake();
+    waiters.reached(position);
   }
 
-  function previousRow(table: string, key: string, revision: number, data: Uint8Array): Row | undefined {
-    const bytes = previousCodec?.decode(table, key, data);
-    return bytes && { revision, bytes, underPreviousSecret: true };
-  }
-
-  function put(table: string, key: string, row: Row | undefined, sequence: number, time: number): void {
+  function put(
+    table: string,
+    key: string,
+    row: Row | undefined,
+    bytes: Uint8Array | undefined,
+    write: Write,
+  ): void {
     const { present, removed, listeners } = rows(table);
+    const before = present.get(key);
+    if (before) slabs.release(before);
     removed.delete(key);
     if (row) present.set(key, row);
     else {
       present.delete(key);
-      removed.set(key, { revision: sequence, time });
+      removed.set(key, write);
     }
     for (const listener of listeners) {
       try {
-        listener(key, row, sequence);
+        listener(key, row, write.revision, bytes);
       } catch (error) {
         log.error({ table, key, cause: messageOf(error) }, "cannot act on a record");
       }
@@ -153,16 +167,7 @@ export function openRecords(context: StoreContext): Records {
     while (position < sequence) {
       ended.signal.throwIfAborted();
       const before = position;
-      await new Promise<void>((resolve) => {
-        const timer = setTimeout(wake, timeoutMs);
-        const waiter = { sequence, wake };
-        function wake(): void {
-          clearTimeout(timer);
-          waiters.delete(waiter);
-          resolve();
-        }
-        waiters.add(waiter);
-      });
+      await waiters.wait(sequence, timeoutMs);
       if (position === before && !ended.signal.aborted) {
         stalled = true;
         throw storeFailure(new Error("its changes do not arrive"));
@@ -283,7 +288,7 @@ export function openRecords(context: StoreContext): Records {
     await workThrough(keysUnderPreviousSecret(), resealedAtOnce, async ([table, key]) => {
       const row = rows(table).present.get(key);
       if (row?.underPreviousSecret)
-        await publishOver(table, key, subjectOf(table, key), codec.encode(table, key, row.bytes));
+        await publishOver(table, key, subjectOf(table, key), codec.encode(table, key, bytesOf(row)));
     });
   }
 
@@ -299,9 +304,7 @@ export function openRecords(context: StoreContext): Records {
     }
   }
 
-  ended.signal.addEventListener("abort", () => {
-    for (const waiter of waiters) waiter.wake();
-  });
+  ended.signal.addEventListener("abort", () => waiters.reached(Number.POSITIVE_INFINITY));
   void followRecords(context, {
     check: lastSequence,
     heard: () => {

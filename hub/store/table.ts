@@ -2,6 +2,7 @@ import { type DescMessage, fromBinary, type MessageShape, toBinary } from "@bufb
 import { backoffMs, sleep } from "../../shared/base/backoff.js";
 import { SpokeworkError } from "../../shared/base/errors.js";
 import type { Records, Row } from "./records.js";
+import { bytesOf } from "./slabs.js";
 
 /** The next value; `undefined` writes nothing, and `null` removes the record. It may run several times. */
 export type Change<Value> = (current: Value | undefined) => Value | undefined | null;
@@ -31,6 +32,8 @@ export interface TableOptions {
 }
 
 const maxAttempts = 50;
+/** One operation reads a record several times, so a compact table keeps this many decoded. */
+const recentValues = 32;
 
 export function openTable<Schema extends DescMessage>(
   records: Records,
@@ -40,17 +43,22 @@ export function openTable<Schema extends DescMessage>(
 ): Table<MessageShape<Schema>> {
   type Value = MessageShape<Schema>;
   const { present, listeners } = records.rows(name);
-  const decoded = new WeakMap<Row, Value>();
+  const recent = new Map<Row, Value>();
+  const decoded = compact ? recent : new WeakMap<Row, Value>();
   const queues = new Map<string, Promise<unknown>>();
   /** What this replica is writing, which need not be decoded when it comes back. */
   const writing = new Map<Uint8Array, Value>();
-  let latest: { row: Row; value: Value } | undefined;
 
-  function decode(row: Row): Value {
-    if (latest?.row !== row)
-      latest = { row, value: decoded.get(row) ?? writing.get(row.bytes) ?? fromBinary(schema, row.bytes) };
-    if (!compact) decoded.set(row, latest.value);
-    return latest.value;
+  function decode(row: Row, received?: Uint8Array): Value {
+    const known = decoded.get(row);
+    if (known) return known;
+    // A value that is kept gets a copy, because its fields of bytes would keep a whole slab in memory.
+    const value =
+      (received && writing.get(received)) ??
+      fromBinary(schema, compact ? bytesOf(row) : bytesOf(row).slice());
+    if (recent.size >= recentValues) recent.clear();
+    decoded.set(row, value);
+    return value;
   }
 
   function get(key: string): Value | undefined {
@@ -87,7 +95,7 @@ export function openTable<Schema extends DescMessage>(
   return {
     get,
     keys: () => [...present.keys()],
-    values: () => Array.from(present.values(), decode),
+    values: () => Array.from(present.values(), (row) => decode(row)),
     revision: (key) => present.get(key)?.revision ?? 0,
     // Writes to one key are queued, so that only those of different replicas collide.
     async update(key, change) {
@@ -101,8 +109,8 @@ export function openTable<Schema extends DescMessage>(
       }
     },
     onChange(listener) {
-      const hear = (key: string, row: Row | undefined, revision: number): void =>
-        listener(key, row && decode(row), revision);
+      const hear = (key: string, row: Row | undefined, revision: number, bytes?: Uint8Array): void =>
+        listener(key, row && decode(row, bytes), revision);
       listeners.add(hear);
       return () => listeners.delete(hear);
     },

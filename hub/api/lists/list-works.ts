@@ -42,12 +42,13 @@ export async function listWorks(
     resumeToken: firstToken ?? resumeToken(store, store.position()),
   });
   const statuses = store.records.rows("statuses").present;
+  const worksOn = matcher.candidates();
   const startedAt = performance.now();
   let bytes = 0;
   let looked = 0;
   for (const cluster of index.sortedClusters()) {
-    if (cluster.name < afterCluster || !matcher.cluster(cluster) || !matcher.mayHaveWork(cluster)) continue;
-    for (const work of index.sortedWorks(cluster)) {
+    if (cluster.name < afterCluster || !matcher.cluster(cluster)) continue;
+    for (const work of worksOn(cluster)) {
       if (cluster.name === afterCluster && work.name <= afterName) continue;
       if (++looked % worksPerYield === 0) await yieldToEventLoop(undefined, { signal });
       const matches = matcher.work(work);
@@ -59,9 +60,7 @@ export async function listWorks(
       if (last && (page.works.length >= pageLimit(request.pageSize) || bytes > pageBytes)) {
         return { ...page, nextPageToken: pageToken(last.cluster, last.name, page.resumeToken) };
       }
-      const stored = request.summary
-        ? 0
-        : (statuses.get(workKey(cluster.name, work.name))?.bytes.length ?? 0);
+      const stored = request.summary ? 0 : (statuses.get(workKey(cluster.name, work.name))?.length ?? 0);
       const view = request.summary ? workSummary(state, work) : await workView(state, work);
       if (matcher.images) view.images = await matcher.images(work);
       page.works.push(view);

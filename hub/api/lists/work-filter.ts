@@ -27,8 +27,8 @@ import { createImageSearch, type ImageSearch } from "./image-search.js";
 
 export interface Matcher {
   cluster(cluster: ClusterEntry): boolean;
-  /** False only where none of the cluster's works matches now. */
-  mayHaveWork(cluster: ClusterEntry): boolean;
+  /** Gives a cluster's works by name, without most of those that do not match at the time of this call. */
+  candidates(): (cluster: ClusterEntry) => readonly WorkEntry[];
   /** Of a work on a matching cluster. It is a promise only where a bundle or each object's status must be read. */
   work(work: WorkEntry): boolean | Promise<boolean>;
   /** Present if the filter names an image. */
@@ -114,7 +114,16 @@ export function createMatcher(
       (!filter.cluster || filter.cluster === cluster.name) &&
       isSelected(cluster, filter.clusterSelector) &&
       mayAccess(cluster.name),
-    mayHaveWork: (cluster) => [...summaryCountsOf(cluster, epoch).keys()].some(mayMatch),
+    candidates() {
+      const names = filter.name ? [filter.name] : mayHoldResource && state.index.worksWith(mayHoldResource);
+      return (cluster) => {
+        if (names && names.length < cluster.works.size)
+          return names.map((name) => cluster.works.get(name)).filter((work) => work !== undefined);
+        return [...summaryCountsOf(cluster, epoch).keys()].some(mayMatch)
+          ? state.index.sortedWorks(cluster)
+          : [];
+      };
+    },
     work(work) {
       const { name, desired, reported } = work;
       const summary = statusSummaryOf(work, epoch);

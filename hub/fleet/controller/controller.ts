@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import type { WorkSet } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import { type WorkSetRecord, WorkSetRecordSchema } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
@@ -15,6 +16,7 @@ import { createRenderCache, type RenderCache } from "../generations/render-cache
 import type { Snapshot } from "../generations/snapshot.js";
 import { hasDeadline, type Timing } from "../rollout/decide.js";
 import { workSetView } from "../status/work-set-view.js";
+import { observedPartOf } from "./observations.js";
 import { type Reconciler, startReconciler } from "./reconciler.js";
 
 /** The WorkSet controller, with one reconciler for each WorkSet. It runs until the store closes. */
@@ -81,8 +83,15 @@ export function startFleet(
     for (const record of workSets.values()) if (record.team === team) reconcilers.get(record.name)?.wake();
   });
   index.onWork((work) => reconcilers.get(work.name)?.wake(work.cluster.name));
-  index.onCluster(({ name }) => {
-    for (const reconciler of reconcilers.values()) reconciler.wake(name);
+  const observedAs = new WeakMap(
+    Array.from(index.clusters.values(), (cluster) => [cluster, observedPartOf(cluster)]),
+  );
+  index.onCluster((cluster) => {
+    const part = observedPartOf(cluster);
+    const isNews = !isDeepStrictEqual(part, observedAs.get(cluster));
+    observedAs.set(cluster, part);
+    // A new session still wakes them, because a stage may be waiting to hear from that agent.
+    for (const reconciler of reconcilers.values()) reconciler.wake(isNews ? cluster.name : undefined);
   });
 
   return {
@@ -94,13 +103,14 @@ export function startFleet(
       const observations = reconcilers.get(name)?.observations;
       if (!record || record.goneAt || !observations) return undefined;
       const snapshot = observations.refresh(record);
-      if (!brief) return workSetView(snapshot, [...observations.observed.values()], timing());
+      if (!brief) return workSetView(snapshot, observations.tally, timing());
       const kept = briefs.get(snapshot);
       if (kept?.version === observations.version()) return kept.view;
-      const observed = [...observations.observed.values()];
-      const view = workSetView(snapshot, observed, timing(), brief);
+      const view = workSetView(snapshot, observations.tally, timing(), brief);
       // Time alone changes a view only where a cluster can run past its deadline.
-      const timeless = !Number.isFinite(snapshot.plan.deadlineMs) || !observed.some(hasDeadline);
+      const timeless =
+        !Number.isFinite(snapshot.plan.deadlineMs) ||
+        ![...observations.tally.others.values()].some(hasDeadline);
       if (timeless) briefs.set(snapshot, { version: observations.version(), view });
       return view;
     },

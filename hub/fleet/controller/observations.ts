@@ -1,11 +1,13 @@
 import type { WorkSetRecord } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
-import { workKey } from "../../index/entries.js";
+import { type ClusterEntry, workKey } from "../../index/entries.js";
 import type { HubState } from "../../index/hub-state.js";
+import { isOutOfTouch } from "../../index/work-state.js";
 import { entryOf } from "../generations/history.js";
 import { type Snapshot, snapshotOf } from "../generations/snapshot.js";
 import type { Target } from "../placement/next-action.js";
 import { hasDeadline } from "../rollout/decide.js";
-import { type Observation, observe, type RenderFault, renderAttempt } from "../status/cluster-progress.js";
+import { observe, type RenderFault, renderAttempt } from "../status/cluster-progress.js";
+import { createTally, type Tally } from "../status/tally.js";
 
 /** One WorkSet's cached observation of each cluster. An event recomputes only the cluster that it concerns. */
 export interface Observations {
@@ -14,8 +16,8 @@ export interface Observations {
   /** Recomputes the stale observations, or all of them if the record has changed. */
   refresh(record: WorkSetRecord): Snapshot;
   /** As of the last `refresh`: the clusters that match or hold the work. */
-  observed: ReadonlyMap<string, Observation>;
-  /** Incremented whenever `observed` may have changed. */
+  tally: Tally;
+  /** Incremented whenever `tally` may have changed. */
   version(): number;
   /** Observes one cluster now, bypassing the cache. Undefined if the cluster has been removed. */
   target(snapshot: Snapshot, cluster: string): Target | undefined;
@@ -26,13 +28,32 @@ export interface Observations {
   setChecked(cluster: string, attempt: string): void;
 }
 
+/**
+ * All of a cluster, apart from its works, that an observation or an action may depend on. It stays equal when one
+ * session replaces another, so a fleet that reconnects is not observed again.
+ */
+export function observedPartOf(cluster: ClusterEntry): unknown[] {
+  const { record, presence } = cluster;
+  if (!presence) return [record];
+  const { replica, outOfTouch, lastSeen, facts, held, capabilitiesDigest } = presence;
+  return [
+    record,
+    replica !== "",
+    isOutOfTouch(cluster) && lastSeen,
+    outOfTouch,
+    facts,
+    held,
+    capabilitiesDigest,
+  ];
+}
+
 /** `onObserved` is called for each cluster that `refresh` recomputes. */
 export function createObservations(
   state: HubState,
   onObserved: (snapshot: Snapshot, target: Target) => void,
 ): Observations {
   const { index, store } = state;
-  const observed = new Map<string, Observation>();
+  const tally = createTally();
   const faults = new Map<string, RenderFault[]>();
   const checked = new Map<string, string>();
   const stale = new Set<string>();
@@ -56,7 +77,7 @@ export function createObservations(
 
   function observeCluster(snapshot: Snapshot, name: string): void {
     const found = target(snapshot, name);
-    const before = observed.get(name);
+    const before = tally.all.get(name);
     version++;
     // Going from Updating to Silent, or back, does not restart the deadline.
     if (
@@ -65,14 +86,13 @@ export function createObservations(
       (before.progress === found.observed.progress || [before, found.observed].every(hasDeadline))
     )
       found.observed.since = before.since;
-    if (found && (found.observed.selected || found.observed.work)) observed.set(name, found.observed);
-    else observed.delete(name);
+    tally.set(name, found?.observed.selected || found?.observed.work ? found.observed : undefined);
     if (found) onObserved(snapshot, found);
     else for (const known of [faults, checked]) known.delete(name);
   }
 
   return {
-    observed,
+    tally,
     version: () => version,
     target,
     snapshotFor,
@@ -99,7 +119,7 @@ export function createObservations(
       const snapshot = snapshotFor(record);
       if (refreshed?.record.uid !== record.uid) for (const known of [faults, checked]) known.clear();
       if (refreshed && entryOf(refreshed.newest).generation !== entryOf(snapshot.newest).generation)
-        observed.clear();
+        tally.clear();
       if (refreshed !== snapshot) for (const name of index.clusters.keys()) stale.add(name);
       refreshed = snapshot;
       for (const name of stale) observeCluster(snapshot, name);

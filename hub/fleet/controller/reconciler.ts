@@ -106,7 +106,7 @@ export function startReconciler(name: string, deps: ReconcilerDeps): Reconciler 
 
   function advanced(record: WorkSetRecord | undefined): Advance | undefined {
     const start = performance.now();
-    const result = record && advance(observations.refresh(record), observations.observed, deps.timing());
+    const result = record && advance(observations.refresh(record), observations.tally.all, deps.timing());
     spentMs = performance.now() - start;
     return result;
   }

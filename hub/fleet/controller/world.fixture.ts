@@ -82,7 +82,7 @@ function entryFor(
     works.set(name, {
       cluster: entry,
       name,
-      desired: desiredOf(work, 0),
+      desired: desiredOf(work),
       reported: reported && reportedOf(reported),
       revision: 0,
     });

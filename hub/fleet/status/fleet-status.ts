@@ -7,7 +7,7 @@ import {
   GetFleetStatusResponseSchema,
 } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import type { ClusterEntry } from "../../index/entries.js";
-import { statusSummaryOf, summaryCountsOf, teamSummaryCountsOf } from "../../index/status-summary.js";
+import { failedWorksOf, summaryCountsOf, teamSummaryCountsOf } from "../../index/status-summary.js";
 import { hasFailed, problemSince, teamOf } from "../../index/work-state.js";
 import { causeGroups, namesShown } from "./cause-groups.js";
 
@@ -34,16 +34,14 @@ export function fleetStatus(
   const works = create(FleetWorksSchema);
   const failures = causeGroups();
   for (const cluster of clusters) {
-    const failedBefore = works.failed;
     const counts = team ? teamSummaryCountsOf(cluster, team, epoch) : summaryCountsOf(cluster, epoch);
     for (const [{ category }, count] of counts) {
       works.total += count;
       works[category] += count;
     }
-    for (const work of works.failed > failedBefore ? cluster.works.values() : []) {
+    for (const work of failedWorksOf(cluster, epoch)) {
       if (team && teamOf(work) !== team) continue;
-      const problem =
-        statusSummaryOf(work, epoch)?.category === "failed" ? work.reported?.problem : undefined;
+      const problem = work.reported?.problem;
       if (problem) failures.add(cluster.name, problem, hasFailed(work), problemSince(work), work.name);
     }
   }

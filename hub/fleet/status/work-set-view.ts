@@ -5,6 +5,7 @@ import {
   type WorkSet,
   WorkSetSchema,
 } from "../../../proto/gen/spokework/v1/fleet_pb.js";
+import { healthTypes } from "../../index/conditions.js";
 import { memberOf } from "../../model/membership.js";
 import { entryOf, rolloutOf } from "../generations/history.js";
 import { workSetMember } from "../generations/member.js";
@@ -15,6 +16,7 @@ import { stageAt } from "../rollout/plan.js";
 import { blocksDeletion, type Cause, type Observation } from "./cluster-progress.js";
 import { fleetCondition, pausedCondition } from "./conditions.js";
 import { type Failed, failedIn, groupsOf } from "./failures.js";
+import { countHealthy, type Tally } from "./tally.js";
 
 const countedAs = {
   Ready: "ready",
@@ -28,8 +30,8 @@ const countedAs = {
   Paused: "paused",
 } as const;
 
-function countsOf(members: readonly Observation[], failed: Failed): ClusterCounts {
-  const counts = create(ClusterCountsSchema, { total: members.length });
+function countsOf(healthy: number, members: readonly Observation[], failed: Failed): ClusterCounts {
+  const counts = create(ClusterCountsSchema, { total: healthy + members.length, ready: healthy });
   for (const member of members) counts[failed(member) ? "failed" : countedAs[member.progress]]++;
   return counts;
 }
@@ -68,34 +70,35 @@ function phaseOf(
 }
 
 /** A WorkSet as the API shows it, but for its template and overrides. `brief` leaves out stages and groups. */
-export function workSetView(
-  snapshot: Snapshot,
-  observed: readonly Observation[],
-  timing: Timing,
-  brief = false,
-): WorkSet {
+export function workSetView(snapshot: Snapshot, tally: Tally, timing: Timing, brief = false): WorkSet {
   const { record, newest, plan } = snapshot;
   const { name, uid, labels, annotations, createdAt, pause, tombstone, team } = record;
   const { generation, rollbackOf } = entryOf(newest);
   const rollout = rolloutOf(record);
-  const members = observed.filter(({ selected }) => selected);
+  // Only a deletion has anything to say about a healthy cluster.
+  const others = [...tally.others.values()];
+  const observed = tombstone ? [...tally.all.values()] : others;
+  const healthy = countHealthy(tally);
+  const members = others.filter(({ selected }) => selected);
   const failed = failedIn(snapshot, timing);
-  const counts = countsOf(members, failed);
+  const counts = countsOf(healthy, members, failed);
   const { reason: phase, message } = phaseOf(snapshot, observed, counts);
   const stopped = ["Halted", "Restored", "Deleting"].includes(phase)
     ? { reason: phase, message: `${phase.toLowerCase()}: ${message}` }
     : undefined;
   const conditions = [
-    ...["Applied", "Available", "Ready"].map((type) => fleetCondition(type, members, failed, stopped)),
-    pausedCondition(snapshot, observed),
+    ...healthTypes.map((type) => fleetCondition(type, healthy, members, failed, stopped)),
+    pausedCondition(snapshot, tally),
   ];
   const complete = rollout.phase === "Complete";
   const stages = (brief ? [] : plan.stages).flatMap((stage, index) => {
-    const own = members.filter((member) => member.stage === index);
+    const own = countsOf(
+      tally.healthy.get(index) ?? 0,
+      members.filter((member) => member.stage === index),
+      failed,
+    );
     const reached = complete || index < rollout.stage ? "Passed" : index > rollout.stage ? "Pending" : phase;
-    return stage.implicit && own.length === 0
-      ? []
-      : [{ name: stage.name, phase: reached, counts: countsOf(own, failed) }];
+    return stage.implicit && own.total === 0 ? [] : [{ name: stage.name, phase: reached, counts: own }];
   });
   return create(WorkSetSchema, {
     ...{ name, uid, generation, labels, annotations, createdAt, pause, tombstone, team },
