@@ -71,22 +71,33 @@ export async function createSuccessor(previous: Authority): Promise<Authority> {
   };
 }
 
+type Issuer = [name: x509.Name, keyIdentifier: x509.Extension];
+
+/** Parsing the CA's certificate would be a large part of the cost of each join. */
+const issuers = new WeakMap<Authority, Issuer>();
+
+async function readIssuer({ ca }: Authority): Promise<Issuer> {
+  const { subjectName, publicKey } = new x509.X509Certificate(ca);
+  return [subjectName, await x509.AuthorityKeyIdentifierExtension.create(publicKey)];
+}
+
 async function leaf(
   authority: Authority,
   commonName: string,
   usages: x509.ExtendedKeyUsage[],
   names: x509.JsonGeneralName[],
 ): Promise<Template> {
-  const ca = new x509.X509Certificate(authority.ca);
+  const [issuer, keyIdentifier] = issuers.get(authority) ?? (await readIssuer(authority));
+  issuers.set(authority, [issuer, keyIdentifier]);
   return {
-    issuer: ca.subjectName,
+    issuer,
     subject: [{ CN: [commonName.slice(0, 64).toWellFormed()] }],
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension(usages),
       new x509.SubjectAlternativeNameExtension(names),
-      await x509.AuthorityKeyIdentifierExtension.create(ca.publicKey),
+      keyIdentifier,
     ],
   };
 }

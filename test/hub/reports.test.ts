@@ -6,6 +6,7 @@ import { openHubState } from "../../hub/index/hub-state.js";
 import { openStore } from "../../hub/store/store.js";
 import { AgentService } from "../../proto/gen/spokework/v1/agent_pb.js";
 import { WorkSetRecordSchema } from "../../proto/gen/spokework/v1/fleet_store_pb.js";
+import { IdentityService } from "../../proto/gen/spokework/v1/identity_pb.js";
 import { WorkReportSchema } from "../../proto/gen/spokework/v1/report_pb.js";
 import { StatusRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
 import { connect } from "../../shared/grpc/connect.js";
@@ -25,8 +26,8 @@ beforeAll(async () => {
 });
 afterAll(() => fleet?.stop());
 
-/** Takes over the session of a new cluster, and reports by hand. */
-async function reporterFor(cluster: string) {
+/** Takes over the session of a new cluster. */
+async function sessionFor(cluster: string) {
   const agent = await fleet.join(cluster);
   await agent.stop();
   const connection = connect(agent.endpoint());
@@ -35,6 +36,12 @@ async function reporterFor(cluster: string) {
   const stream = stub.attach({ instance: "manual" })[Symbol.asyncIterator]();
   const { session } = (await stream.next()).value;
   void outcomeOf(stream.next());
+  return { connection, stub, session };
+}
+
+/** Reports by hand, with a call each, as an agent of 0.1.0 does. */
+async function reporterFor(cluster: string) {
+  const { stub, session } = await sessionFor(cluster);
   return (report: MessageInitShape<typeof WorkReportSchema>, nameRefused: boolean) =>
     stub.report({
       session,
@@ -46,6 +53,33 @@ async function reporterFor(cluster: string) {
 const hugeError = resourceError("conflict", {
   case: "applyConflict",
   value: { conflicts: [{ manager: randomBytes(600_000).toString("hex") }] },
+});
+
+describe("calls in an exchange", () => {
+  const reports = (name: string) => [toBinary(WorkReportSchema, create(WorkReportSchema, { name }))];
+
+  async function exchangeFor(cluster: string) {
+    const { connection, session } = await sessionFor(cluster);
+    const { signal } = new AbortController();
+    return { session, hub: connection.exchangeStub(AgentService, AgentService.method.exchange, signal) };
+  }
+
+  test("are answered one by one, also at the same time and after one that has failed", async () => {
+    const { hub, session } = await exchangeFor("carried");
+    expect(await outcomeOf(hub.report({ session, reports: reports("Not A Name") }))).toBe("InvalidArgument");
+    expect(await outcomeOf(hub.report({ session: "other", reports: reports("a") }))).toBe("Aborted");
+    await Promise.all(["b", "c", "d"].map((name) => hub.report({ session, reports: reports(name) })));
+    const { works } = await client().api.works.listWorks({ filter: { cluster: "carried" } });
+    expect(works.map(({ name }) => name)).toEqual(["b", "c", "d"]);
+  });
+
+  test("are refused once the agent is revoked", async () => {
+    const { hub, session } = await exchangeFor("revoked");
+    await hub.report({ session, reports: reports("a") });
+    const identity = fleet.clients[1].connection.stub(IdentityService);
+    await identity.revokeCredential({ target: { case: "cluster", value: "revoked" } });
+    expect(await outcomeOf(hub.report({ session, reports: reports("b") }))).toBe("Unauthenticated");
+  });
 });
 
 describe("a report that cannot be stored", () => {
