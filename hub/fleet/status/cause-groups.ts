@@ -8,7 +8,7 @@ export interface CauseGroups {
   remove(cluster: string, cause: Cause, final: boolean, work?: string): void;
   /** The number of groups, of which `list` gives only the first. */
   size(): number;
-  /** The largest first. */
+  /** The largest first. Ties are in the order of their text, so every replica gives the same list. */
   list(): CauseGroup[];
 }
 
@@ -43,10 +43,13 @@ export function causeGroups(): CauseGroups {
     },
     size: () => groups.size,
     list: () =>
-      [...groups.values()]
-        .sort((a, b) => b.clusters.size - a.clusters.size || Number(b.final) - Number(a.final))
+      [...groups]
+        .sort(
+          ([keyA, a], [keyB, b]) =>
+            b.clusters.size - a.clusters.size || Number(b.final) - Number(a.final) || (keyA < keyB ? -1 : 1),
+        )
         .slice(0, groupsShown)
-        .map(({ clusters, ...group }) =>
+        .map(([, { clusters, ...group }]) =>
           create(CauseGroupSchema, {
             ...group,
             since: timestampFromMs([...clusters.values()].reduce((a, b) => Math.min(a, b))),
