@@ -18,6 +18,7 @@ import { preview } from "./scenarios/preview.js";
 import { render } from "./scenarios/render.js";
 import { replicas } from "./scenarios/replicas.js";
 import { sizes } from "./scenarios/sizes.js";
+import { view } from "./scenarios/view.js";
 
 const usual: Record<string, Scenario> = {
   latency,
@@ -30,6 +31,7 @@ const usual: Record<string, Scenario> = {
   render,
   preview,
   follow,
+  view,
 };
 
 /** These take long, so they run only by name. */

@@ -4,7 +4,11 @@ export function Command({ text }: { text: string }): ReactNode {
   const [copied, setCopied] = useState<string>();
   return (
     <div className="command">
-      <code>{text}</code>
+      <code>
+        {Array.from(text.matchAll(/\s*\S+\s*/g), (word) => (
+          <span key={word.index}>{word[0]}</span>
+        ))}
+      </code>
       <button
         type="button"
         className="quiet"

@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useState, useSyncExternalStore } from "react";
 import { workStateWords } from "../../../client/words/counts.js";
 import type { Facet } from "../../../proto/gen/spokework/v1/overview_pb.js";
 import type { Query } from "../../api/url-query.js";
@@ -93,10 +93,18 @@ function FacetGroup({
   );
 }
 
+const wideScreen = matchMedia("(width > 760px)");
+
+function onWidthChange(changed: () => void): () => void {
+  wideScreen.addEventListener("change", changed);
+  return () => wideScreen.removeEventListener("change", changed);
+}
+
 export function Facets({ filters, ...props }: FacetsProps): ReactNode {
+  const wide = useSyncExternalStore(onWidthChange, () => wideScreen.matches);
   return (
     // On a phone the results come first, and the filters open on request.
-    <details className="facets" open={innerWidth > 760}>
+    <details className="facets" open={wide}>
       <summary>Filters</summary>
       {filters.map((filter) => (
         <FacetGroup key={filter} filter={filter} {...props} />
