@@ -7,8 +7,8 @@ export default defineConfig({
     emptyOutDir: true,
     // The content security policy allows no data: URL.
     assetsInlineLimit: 0,
-    // The first browsers with light-dark(), which the colours use.
-    target: ["chrome123", "firefox120", "safari17.5"],
+    // The first browsers that have both light-dark() and AbortSignal.any().
+    target: ["chrome123", "firefox124", "safari17.5"],
     // The benchmark holds the scripts to their limit, which is on the compressed size.
     chunkSizeWarningLimit: 1000,
     // The package carries the libraries' code inside the bundle, so it carries their notices too.
