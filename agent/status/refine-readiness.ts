@@ -107,7 +107,7 @@ export function readinessRefiner(
       const own = kind === "/Pod" || isCustom(address) ? scrub(ready.message) : ready.message;
       const reasons =
         live && hasPods(address) && podReasons(withoutBulk(live), address, reader, executorOf(work));
-      const message = reasons ? shortened(`${own}; ${scrub(reasons)}`) : own;
+      const message = reasons ? shortened(`${own.replace(/\.$/, "")}; ${scrub(reasons)}`) : own;
       return message === ready.message ? ready : { ...ready, message };
     }
 

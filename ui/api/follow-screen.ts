@@ -58,13 +58,16 @@ async function readStream(
   const silence = new AbortController();
   const startTimer = (): number => setTimeout(() => silence.abort(), silenceLimitMs);
   let timer = startTimer();
+  let answered = false;
   try {
     const signal = AbortSignal.any([stop, silence.signal]);
     for await (const response of view.watchScreen(request, { signal })) {
       if (stop.aborted) return;
       clearTimeout(timer);
       timer = startTimer();
-      onUpdate(updateOf(response));
+      // A heartbeat that comes before the first screen says nothing of what the page still shows.
+      answered ||= response.screen.case !== undefined || response.problem !== undefined;
+      if (answered) onUpdate(updateOf(response));
     }
   } finally {
     clearTimeout(timer);

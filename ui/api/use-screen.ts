@@ -44,12 +44,9 @@ export function useScreen<Name extends keyof Screens>(
   useEffect(() => {
     if (!visible) return;
     const stop = new AbortController();
-    let answered = false;
     void followScreen(fromJsonString(WatchScreenRequestSchema, json), stop.signal, (update) => {
       const { viewer, trouble, screen } = update;
-      // A heartbeat that comes before the first screen says nothing of what is shown.
-      answered ||= screen !== undefined || trouble?.stale === false;
-      const status = trouble?.stale ? "broken" : answered ? "live" : "connecting";
+      const status = trouble?.stale ? "broken" : "live";
       const now = status === "live" ? new Date() : undefined;
       reportLink({ viewer, status });
       setReceived((last) => ({
