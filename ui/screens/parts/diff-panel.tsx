@@ -33,7 +33,13 @@ const ObjectChange = memo(function ObjectChange({
   );
 });
 
-function Changes({ cluster, name, from, to }: Subject & { from: number; to: number }): ReactNode {
+interface ChangesProps extends Subject {
+  from: number;
+  to: number;
+  onRetry: () => void;
+}
+
+function Changes({ cluster, name, from, to, onRetry }: ChangesProps): ReactNode {
   const { value, error } = useCall(
     useCallback(
       (signal: AbortSignal) => view.diffGenerations({ subject: { cluster, name }, from, to }, { signal }),
@@ -43,7 +49,10 @@ function Changes({ cluster, name, from, to }: Subject & { from: number; to: numb
   if (error)
     return (
       <Empty>
-        <span role="alert">{error}</span>
+        <span role="alert">The diff cannot be shown: {error}</span>{" "}
+        <button type="button" className="small" onClick={onRetry}>
+          Try again
+        </button>
       </Empty>
     );
   if (!value) return <Empty>Comparing…</Empty>;
@@ -68,6 +77,7 @@ export function DiffPanel({
   ...subject
 }: Subject & { history: readonly GenerationRow[] }): ReactNode {
   const [query, changeQuery] = useQuery();
+  const [attempt, setAttempt] = useState(0);
   const [newest, previous] = history;
   if (!newest || !previous) return null;
   const range = {
@@ -101,7 +111,12 @@ export function DiffPanel({
       }
     >
       {/* A work that is made again under the same name counts its generations from 1. */}
-      <Changes key={`${range.from} ${range.to} ${newest.createdAt?.seconds}`} {...subject} {...range} />
+      <Changes
+        key={`${range.from} ${range.to} ${newest.createdAt?.seconds} ${attempt}`}
+        {...subject}
+        {...range}
+        onRetry={() => setAttempt(attempt + 1)}
+      />
     </Panel>
   );
 }
