@@ -5,6 +5,7 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 const slowFiles = [
   "test/agent/missed-writes.unit.test.ts",
   "test/cli/manifest-reader.unit.test.ts",
+  "test/ui/view.test.ts",
   "test/agent/works.test.ts",
   "test/recovery/cluster-restore.test.ts",
   "test/recovery/failover.test.ts",
