@@ -51,7 +51,8 @@ export function useScreen<Name extends keyof Screens>(
       reportLink({ viewer, status });
       setReceived((last) => ({
         answers: screen ? json : last.answers,
-        screen: screen ?? last.screen,
+        // What is gone or forbidden must not come back as the last screen when the link breaks.
+        screen: trouble && !trouble.stale ? undefined : (screen ?? last.screen),
         trouble,
         currentAt: now ?? last.currentAt,
       }));
@@ -64,7 +65,7 @@ export function useScreen<Name extends keyof Screens>(
 
   const { answers, screen, trouble, currentAt } = received;
   const outdated = answers !== json;
-  const shown = screen?.case === request.case && (!trouble || (trouble.stale && !outdated));
+  const shown = screen?.case === request.case && !(trouble && outdated);
   return {
     screen: shown ? (screen.value as Screens[Name]) : undefined,
     trouble,
