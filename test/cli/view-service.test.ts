@@ -131,6 +131,29 @@ test("a rollback says what it deletes, is refused once the work has changed, and
   await tab.shows({ work: { generation: 1 } });
 });
 
+test("a resume is refused once it would carry out a deletion that its plan did not name", async () => {
+  const work = await scenario(env);
+  await work.apply([configMap("settings")]);
+  await env.client.pause(work.ref, { wait: true });
+  const { api, openTab } = await openView();
+  const [action] = (await openTab("work", work.ref).shows({ work: { generation: 1 } })).actions;
+  const { effects } = await api.planAction({ action });
+
+  await env.client.api.works.deleteWork(work.ref);
+  await expect(api.runAction({ action, effects })).rejects.toThrow("would now do something else");
+  expect(await env.client.get(work.ref)).toMatchObject({ generation: 1, pause: {} });
+
+  const plan = await eventually(async () => {
+    const again = await api.planAction({ action });
+    expect(again.effects).toEqual([
+      "Carries out the deletion of the work.",
+      expect.stringContaining("settings"),
+    ]);
+    return again;
+  });
+  expect((await api.runAction({ action, effects: plan.effects })).message).toContain("resume requested");
+});
+
 test("a rollout is promoted from its next step, and its diff shows no Secret value", async () => {
   const { name, namespace } = await scenario(env);
   const rollout = { stages: [{ name: "canary", manualPromotion: true }] };

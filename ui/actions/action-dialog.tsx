@@ -29,7 +29,7 @@ export function ActionDialog({ asked, onDone, onClose }: ActionDialogProps): Rea
     event.preventDefault();
     setRun({});
     try {
-      onDone(await view.runAction({ action }));
+      onDone(await view.runAction({ action, effects: plan.value?.effects }));
       dialog.current?.close();
     } catch (cause) {
       setRun({ error: messageOf(cause) });

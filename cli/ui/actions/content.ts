@@ -55,7 +55,7 @@ export async function readContent(
   client: Client,
   { cluster, name }: Subject,
   generation: number,
-  signal: AbortSignal,
+  signal: AbortSignal | undefined,
 ): Promise<Content> {
   const options = { generation, withSpec: true, signal };
   return cluster

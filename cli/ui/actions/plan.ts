@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Client, Work, WorkSet } from "../../../client/index.js";
 import { type PlanActionResponseSchema, Verb } from "../../../proto/gen/spokework/ui/v1/view_pb.js";
+import { SpokeworkError } from "../../../shared/base/errors.js";
 import { counted } from "../../output/cells.js";
 import type { Commands } from "../../output/command-lines.js";
 import { plain } from "../../output/plain.js";
@@ -14,7 +15,7 @@ import { type CompleteAction, noSuchAction, requireUnchanged, subjectTitle } fro
 interface Planning {
   client: Client;
   commands: Commands;
-  signal: AbortSignal;
+  signal?: AbortSignal;
 }
 
 function notes(...texts: (string | false | undefined)[]): Effect[] {
@@ -73,7 +74,7 @@ async function workEffects(action: CompleteAction, planning: Planning): Promise<
       return [
         ...rollbackEffects(...(await contentsOf(action, planning)), held),
         ...newGeneration(action, work),
-        ...notes(pausedWorkNote(work, planning.commands)),
+        ...notes(work.tombstone && "The work is being deleted.", pausedWorkNote(work, planning.commands)),
         ...later,
       ];
     }
@@ -145,4 +146,18 @@ export async function planAction(
     destructive: effects.some(({ destructive }) => destructive),
     command: commandOf(action, planning.commands),
   };
+}
+
+/** A deletion, or a hook that has run again, changes what an action does and leaves the generation as it is. */
+export async function requireEffects(
+  action: CompleteAction,
+  confirmed: readonly string[],
+  planning: Planning,
+): Promise<void> {
+  if (confirmed.length === 0 || isDeepStrictEqual((await planAction(action, planning)).effects, confirmed))
+    return;
+  throw new SpokeworkError(
+    "Aborted",
+    `${subjectTitle(action.subject)} has changed, and the action would now do something else: look at it again`,
+  );
 }

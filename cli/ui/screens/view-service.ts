@@ -4,7 +4,7 @@ import type { ViewService } from "../../../proto/gen/spokework/ui/v1/view_pb.js"
 import { SpokeworkError } from "../../../shared/base/errors.js";
 import { grpcCodes } from "../../../shared/grpc/codes.js";
 import type { Commands } from "../../output/command-lines.js";
-import { planAction } from "../actions/plan.js";
+import { planAction, requireEffects } from "../actions/plan.js";
 import { runAction } from "../actions/run.js";
 import { requireComplete } from "../actions/subject.js";
 import { diffGenerations } from "./diff.js";
@@ -59,9 +59,13 @@ export function createViewService({ config, commands }: ViewServiceOptions): {
       diffGenerations: (request, { signal }) => withHub((client) => diffGenerations(request, client, signal)),
       planAction: ({ action }, { signal }) =>
         withHub(async (client) => planAction(requireComplete(action), { client, commands, signal })),
-      // A confirmed action goes on if its tab closes.
-      runAction: ({ action }) =>
-        withHub(async (client) => ({ message: await runAction(requireComplete(action), client, commands) })),
+      runAction: (request) =>
+        withHub(async (client) => {
+          const action = requireComplete(request.action);
+          // A confirmed action goes on if its tab closes.
+          await requireEffects(action, request.effects, { client, commands });
+          return { message: await runAction(action, client, commands) };
+        }),
     },
     close() {
       for (const tab of tabs) tab.abort();
