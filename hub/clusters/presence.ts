@@ -5,6 +5,7 @@ import { ClusterFactsSchema } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import type { Stamp } from "../../proto/gen/spokework/v1/head_pb.js";
 import { type PresenceRecord, PresenceRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
 import type { Term } from "../../proto/gen/spokework/v1/term_pb.js";
+import { extended } from "../../shared/base/extended.js";
 
 export interface Claim {
   session: Stamp;
@@ -20,8 +21,7 @@ const refreshMs = 5 * 60_000;
 
 export function claimed(presence: PresenceRecord | undefined, claim: Claim, now: number): PresenceRecord {
   const former = [...(presence?.formerInstances ?? []), ...(presence ? [presence.instance] : [])];
-  return {
-    ...(presence ?? create(PresenceRecordSchema, { lastSeen: timestampFromMs(now) })),
+  return extended(presence ?? create(PresenceRecordSchema, { lastSeen: timestampFromMs(now) }), {
     session: claim.session,
     replica: claim.replica,
     instance: claim.instance,
@@ -29,7 +29,7 @@ export function claimed(presence: PresenceRecord | undefined, claim: Claim, now:
     credential: claim.credential,
     formerInstances: former.filter((instance) => instance !== claim.instance).slice(-formerInstances),
     hasHeartbeat: false,
-  };
+  });
 }
 
 /** The record once the session is over. */
@@ -59,8 +59,7 @@ export function afterHeartbeat(
   now: number,
 ): PresenceRecord | undefined {
   const cut = (text = ""): string => text.slice(0, 500).toWellFormed();
-  const next = {
-    ...claimed(presence, claim, now),
+  const next = extended(claimed(presence, claim, now), {
     hasHeartbeat: true,
     // The cluster stays out of touch until every work is reported again, or old statuses would look current.
     outOfTouch: reportsPending && presence?.outOfTouch === true,
@@ -76,7 +75,7 @@ export function afterHeartbeat(
       kubernetesError: cut(facts?.kubernetesError),
       natsError: cut(facts?.natsError),
     }),
-  };
+  });
   const fresh = presence?.lastSeen && now - timestampMs(presence.lastSeen) < refreshMs;
   return fresh && equals(PresenceRecordSchema, presence, next)
     ? undefined

@@ -90,11 +90,11 @@ export async function followRecords(context: StoreContext, handler: FeedHandler)
       else if (sequence <= position) handler.diverged("it was rolled back");
       else {
         const checkpoint = { subject: message.subject, sequence, time };
-        checkpoints.delete(message.subject);
-        checkpoints.set(message.subject, checkpoint);
+        checkpoints.delete(checkpoint.subject);
+        checkpoints.set(checkpoint.subject, checkpoint);
         if (checkpoints.size > checkpointCount) checkpoints.delete(checkpoints.keys().next().value ?? "");
         position = sequence;
-        handler.receive({ data: message.data, ...checkpoint });
+        handler.receive({ subject: checkpoint.subject, sequence, time, data: message.data });
       }
     }
 

@@ -24,11 +24,26 @@ function changeStatus(works: string[]): void {
   controller.adjust = undefined;
 }
 
+/** Listing a million works for their heartbeats would take the CPU that the hub is measured on. */
+function rememberHeldWorks({ controller }: SimulatedCluster): void {
+  const { heldWorks, receiveWork } = controller;
+  let held: ReturnType<typeof heldWorks> | undefined;
+  controller.heldWorks = () => {
+    held ??= heldWorks();
+    return held;
+  };
+  controller.receiveWork = (...delivery) => {
+    held = undefined;
+    return receiveWork(...delivery);
+  };
+}
+
 const commands = {
   async join(config: string, names: string[]): Promise<void> {
     const admin = connect(await loadConfig(config));
     clusters.push(...(await pLimit(8).map(names, (name) => startSimulatedCluster(admin, name))));
     admin.close();
+    for (const cluster of clusters) rememberHeldWorks(cluster);
   },
 
   /** From now on a preview has each changed object before and after, as an agent's does. */

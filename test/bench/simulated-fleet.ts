@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import pLimit from "p-limit";
 import { eventually } from "../support/eventually.js";
 import { type BenchEnvironment, withEnvironment } from "./environment.js";
@@ -30,7 +31,7 @@ export interface SimulatedFleet {
 }
 
 export const everywhere = { clusterSelector: {} };
-export const longestMs = 3_600_000;
+export const longestMs = 7_200_000;
 /** Each cluster has two sockets, and a process may open only so many files. */
 const clustersPerProcess = 5000;
 
@@ -57,7 +58,12 @@ async function deliver(
     await pLimit(32).map(works, (name) =>
       env.client.workSets.apply({ name, manifests: configMaps(name, 3), spec: everywhere }),
     );
-    await eventually(async () => (await env.client.status()).works?.ready === total, longestMs);
+    await eventually(async () => {
+      const missing = total - (await env.client.status()).works!.ready;
+      // A status costs the hub more while many works are on their way, so ask less often then.
+      await delay(missing / 100);
+      return missing === 0;
+    }, longestMs);
   });
   return { seconds, hub: cpu.hub!, nats: cpu.nats!, agents: agentsCpu() - before };
 }

@@ -1,4 +1,4 @@
-import pLimit, { type LimitFunction } from "p-limit";
+import type { LimitFunction } from "p-limit";
 import type { WorkSetRecord } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import { backoffMs, sleep } from "../../../shared/base/backoff.js";
 import { messageOf } from "../../../shared/base/errors.js";
@@ -39,7 +39,8 @@ const minIntervalMs = 20;
  * A decision reads every cluster. Idling ten times as long keeps all WorkSets together to a tenth of the CPU.
  */
 const idlePerBusyMs = 10;
-const maxIntervalMs = 500;
+/** The longest interval grows with the fleet, as the cost of a decision does. */
+const maxIntervalMs = (clusters: number): number => Math.max(500, clusters / 2);
 /** Fewer than all that the hub allows, so that one large WorkSet does not hold up the others. */
 const writesAtOnce = 48;
 
@@ -63,8 +64,9 @@ export function startReconciler(name: string, deps: ReconcilerDeps): Reconciler 
     if (nextAction(snapshot, target) || observations.needsCheck(snapshot, target))
       enqueue(target.cluster.name);
   });
-  const limit = pLimit(writesAtOnce);
+  // Only names wait, because a promise for each work of a large fleet would take more memory than the index.
   const queued = new Set<string>();
+  const placing = new Set<string>();
   let failures = 0;
   let dirty = false;
   let running = false;
@@ -96,7 +98,10 @@ export function startReconciler(name: string, deps: ReconcilerDeps): Reconciler 
       });
       deps.changed(name);
       await sleep(
-        Math.min(maxIntervalMs, Math.max(minIntervalMs, spentMs * idlePerBusyMs * deps.busy.size)),
+        Math.min(
+          maxIntervalMs(state.index.clusters.size),
+          Math.max(minIntervalMs, spentMs * idlePerBusyMs * deps.busy.size),
+        ),
         signal,
       );
     }
@@ -135,14 +140,19 @@ export function startReconciler(name: string, deps: ReconcilerDeps): Reconciler 
   }
 
   function enqueue(cluster: string): void {
-    if (queued.has(cluster)) return;
+    if (placing.has(cluster)) return;
     queued.add(cluster);
-    void limit(() => deps.writing(place, cluster).catch((error: unknown) => backOff(error, cluster))).then(
-      () => {
-        queued.delete(cluster);
-        wake(cluster);
-      },
-    );
+    if (placing.size < writesAtOnce) void placeQueued();
+  }
+
+  async function placeQueued(): Promise<void> {
+    for (const cluster of queued) {
+      queued.delete(cluster);
+      placing.add(cluster);
+      await deps.writing(place, cluster).catch((error: unknown) => backOff(error, cluster));
+      placing.delete(cluster);
+      wake(cluster);
+    }
   }
 
   async function place(cluster: string): Promise<void> {
