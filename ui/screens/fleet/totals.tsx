@@ -44,8 +44,12 @@ function TotalsGroup(props: {
   );
 }
 
-export function Totals({ overview: { works, clusters } }: { overview: WatchOverviewResponse }): ReactNode {
-  const { total = 0, connected = 0, paused = 0 } = clusters ?? {};
+export function Totals({
+  overview: { works, clusters, offlineCount },
+}: {
+  overview: WatchOverviewResponse;
+}): ReactNode {
+  const { total = 0, paused = 0 } = clusters ?? {};
   const workTotals = workStateNames
     .filter((state) => works?.[state] || alwaysShown.includes(state))
     .map((state) => ({
@@ -55,9 +59,10 @@ export function Totals({ overview: { works, clusters } }: { overview: WatchOverv
       search: { state },
     }));
   const clusterTotals: Total[] = [
-    { words: "connected", count: connected, mark: "ready", search: { state: "Connected" } },
+    // As in the list and its filter, a cluster whose agent cannot reach its API server is offline.
+    { words: "connected", count: total - offlineCount, mark: "ready", search: { state: "Connected" } },
     // The list begins with them, whether they are out of touch or never joined.
-    { words: "offline", count: total - connected, mark: "outOfTouch", search: {} },
+    { words: "offline", count: offlineCount, mark: "outOfTouch", search: {} },
     { words: "paused", count: paused, mark: "paused", search: { state: "Paused" } },
   ];
   return (
