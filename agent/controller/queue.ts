@@ -4,6 +4,8 @@ export interface Queue {
   add(key: string): void;
   /** The key's pass is waiting for something slow, so it no longer counts against the concurrency. */
   yieldSlot(key: string): void;
+  /** Whether at least half of the slots are taken. */
+  isBusy(): boolean;
   /** Starts no more passes, and resolves when the running ones are over. */
   stop(): Promise<void>;
 }
@@ -81,6 +83,7 @@ export function createQueue(
   return {
     add,
     yieldSlot,
+    isBusy: () => slots.size >= concurrency / 2,
     async stop() {
       stopped = true;
       await Promise.all(running.values());

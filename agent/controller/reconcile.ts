@@ -81,7 +81,10 @@ export async function reconcile(context: Context, name: string): Promise<number 
 
       if (!(await report(context, work, plan))) return 0;
       if (batch.length > 0) return notLeading ? notLeadingRetryMs : 0;
-      if (spent > 0) await sleep(reportLeadMs);
+      if (spent > 0) {
+        context.yieldSlot(name);
+        await sleep(reportLeadMs);
+      }
       if (context.works.get(name) === work) await work.saver.flush();
       return requeueAfter(work, plan, context.now());
     } catch (error) {

@@ -37,10 +37,10 @@ export function keepState(
     watching = new AbortController();
     const verify = (name: string, version?: number): void =>
       void persistently(async () => {
-        const record = await store.verify(name, version);
-        if (!record) return;
+        const lost = await store.verify(name, version);
+        if (lost.length === 0) return;
         log.warn({ secret: name }, "this state was deleted or overwritten; writing it again");
-        rewrite(record);
+        for (const record of lost) rewrite(record);
       });
     void watchStateSecrets(client, namespace, store.versions, verify, watching.signal);
   }

@@ -21,7 +21,7 @@ export interface HubCheckInput {
 
 async function check({ secret, hub, token: tokenText }: HubCheckInput): Promise<void> {
   const token = tokenText === undefined ? undefined : parseToken(tokenText);
-  const stored = decodeRecords(new Map([[identityRecord, secret]])).get(identityRecord)?.parts.identity;
+  const stored = decodeRecords(new Map([[identityRecord, secret]]))[0]?.parts.identity;
   const identity = readIdentity(stored ?? new Uint8Array());
   requireSameCluster(identity, token);
   const { ca, key, certificate: cert } = identity;

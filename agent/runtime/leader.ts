@@ -83,6 +83,7 @@ export async function lead(
     (work) => reconcile(context, work).finally(clearStaleState),
     (work, error) => log.warn({ work }, messageOf(error)),
   );
+  store.lingerWhile(queue.isBusy);
   const discovery = createDiscovery(client);
   const context: Context = {
     discovery,

@@ -12,6 +12,7 @@ import { decodeWork, isWorkRecord } from "../state/records.js";
 import { retry } from "../state/retry.js";
 import type { Parts } from "../state/secret-format.js";
 import { createSecretStore } from "../state/secret-store.js";
+import { createStateSecrets } from "../state/state-secrets.js";
 import type { AgentOptions } from "./options.js";
 
 interface StoredState extends Pick<Context, "store" | "ledger" | "clusterUids"> {
@@ -33,7 +34,7 @@ export async function loadState(
     maxBackoffMs: 5000,
     retryIf: (error: unknown) => hasCode(error, "Unavailable"),
   };
-  const store = createSecretStore(client, options.namespace, lease);
+  const store = createSecretStore(createStateSecrets(client, options.namespace, lease));
   const [records, clusterUids] = await Promise.all([
     retry(store.load, retrying),
     retry(() => readClusterUids(client, lease.uid(), options.namespaces !== undefined), retrying),
@@ -50,7 +51,7 @@ export function loadWorks(context: Context, records: Map<string, Parts>): void {
     const state = decodeWork(record, parts);
     if (!state?.head) {
       if (isWorkRecord(record))
-        context.log.warn({ secret: record }, "this state is damaged; the hub's copy will replace it");
+        context.log.warn({ record }, "this state is damaged; the hub's copy will replace it");
       continue;
     }
     const work = context.works.add(state.head.name, state, readGenerations(state, parts, context.log));

@@ -7,7 +7,7 @@ import { SpokeworkError } from "../../shared/base/errors.js";
 import { mutated } from "../../shared/base/mutation.fixture.js";
 import { shortDigest } from "../kube/digest.js";
 import { decodeLedger, decodeWork, encodeWork, workRecord } from "./records.js";
-import { decodeRecords } from "./secret-format.js";
+import { decodeRecords, newGroupName, type RecordCopy } from "./secret-format.js";
 import { createWork } from "./work.js";
 
 const record = workRecord("web");
@@ -26,6 +26,7 @@ const ledger = toBinary(
   create(LedgerSchema, { gone: [{ name: "old" }], policy: { labels: { a: "b" } } }),
 );
 const base64 = (bytes: Uint8Array | string): string => Buffer.from(bytes).toString("base64");
+const contentOf = ({ parts, chunks }: RecordCopy) => [parts, chunks];
 const runs = { seed: 7, numRuns: 2000 };
 
 test("a Secret that is damaged anywhere gives the part that was stored, no part, or the name of a newer format", () => {
@@ -41,7 +42,7 @@ test("a Secret that is damaged anywhere gives the part that was stored, no part,
       ),
     };
     try {
-      for (const bytes of Object.values(decodeRecords(new Map([[record, secret]])).get(record)!.parts))
+      for (const bytes of Object.values(decodeRecords(new Map([[record, secret]]))[0]!.parts))
         expect(bytes).toEqual(part);
     } catch (error) {
       if (!(error instanceof SpokeworkError && /has state format \d+/.test(error.message))) throw error;
@@ -51,12 +52,10 @@ test("a Secret that is damaged anywhere gives the part that was stored, no part,
 });
 
 test("a Secret of any shape is read without a crash", () => {
-  const data = fc.dictionary(fc.constantFrom("index", "state", "chunk"), fc.jsonValue());
+  const data = fc.dictionary(fc.constantFrom("index", "state", "chunk", "0.name"), fc.jsonValue());
   const property = fc.property(fc.oneof(fc.jsonValue(), data), (found) => {
-    expect(decodeRecords(new Map([[record, { data: found as any }]])).get(record)).toEqual({
-      parts: {},
-      chunks: [],
-    });
+    expect(decodeRecords(new Map([[record, { data: found as any }]])).map(contentOf)).toEqual([[{}, []]]);
+    expect(decodeRecords(new Map([[newGroupName(), { data: found as any }]]))).toEqual([]);
   });
   fc.assert(property, runs);
 });
@@ -86,5 +85,5 @@ test("a small part that would decode to gigabytes counts as damaged", () => {
 test("an index that names millions of chunks is not followed", () => {
   const lines = Array.from({ length: 40_000 }, (_, part) => `p${part} ab 999`);
   const secrets = new Map([[record, { data: { index: base64(lines.join("\n")) } }]]);
-  expect(decodeRecords(secrets).get(record)).toEqual({ parts: {}, chunks: [] });
+  expect(decodeRecords(secrets).map(contentOf)).toEqual([[{}, []]]);
 });

@@ -24,7 +24,8 @@ export function isWorkRecord(record: string): boolean {
 }
 
 function encode<Schema extends DescMessage>(schema: Schema, message: MessageShape<Schema>): Uint8Array {
-  return gzipSync(toBinary(schema, message), { level: 1 });
+  // A copy, as a group keeps it, and a small result of zlib is a view of a 16 KiB buffer.
+  return new Uint8Array(gzipSync(toBinary(schema, message), { level: 1 }));
 }
 
 /** Undefined for a part that is missing or damaged, which the agent treats as lost. */

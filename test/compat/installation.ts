@@ -80,6 +80,7 @@ export async function install(hubVersion: Version, { signed = false } = {}) {
       client,
       cluster,
       sign: signed ? ["--sign", "release.key"] : [],
+      site,
       stop: site.close,
       /** Starts today's hub in place of the first, whose short certificates the agent must then renew with it. */
       async replaceHub() {
@@ -90,6 +91,22 @@ export async function install(hubVersion: Version, { signed = false } = {}) {
       async upgradeAgent() {
         await site.server("agent-a").hold();
         await startAgent(site, agent);
+      },
+      /** Runs the agent of 0.1.0 until it stops by itself. */
+      runOldAgent() {
+        const args = [
+          "agent",
+          "--id",
+          "agent-a",
+          "--hub",
+          address,
+          "--service-account-dir",
+          plane.serviceAccountDir,
+        ];
+        return run(process.execPath, [programs["0.1.0"], ...args], {
+          env: childEnv({ KUBERNETES_SERVICE_HOST: loopback, KUBERNETES_SERVICE_PORT: String(plane.port) }),
+          signal: site.signal,
+        });
       },
       async live(object: object, namespace = "default") {
         const { status, body } = await cluster.request("GET", pathOf(object, namespace));

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { applyAsGroup, stateSecrets, storedRecord } from "../support/agent-state.js";
 import { eventually } from "../support/eventually.js";
 import { helm } from "../support/hooks.js";
 import { configMap, deployment, job, once } from "../support/objects.js";
@@ -91,4 +92,29 @@ test("it is sent no generation with a hook, which runs once the agent is upgrade
   await installation.upgradeAgent();
   await client.wait(work, { for: "Ready", timeoutMs: 90_000 });
   expect(installation.writes().slice(earlier)).toEqual(["patch configmaps/setup"]);
+});
+
+test("once works share a Secret it refuses the state and changes nothing, and today's agent carries on", async () => {
+  const { client, cluster, site } = installation;
+  const works = ["first", "second"].map((name) => ({
+    cluster: "a",
+    name,
+    manifests: [once(configMap(name))],
+  }));
+  await applyAsGroup(installation, cluster, works);
+  for (const { name } of works) await installation.reconciled(name);
+  expect((await storedRecord(cluster, "web")).secret).toBe("spokework-work-web");
+  await site.server("agent-a").hold();
+  const stored = async () => (await cluster.request("GET", stateSecrets)).body.items;
+  const before = [await stored(), installation.writes()];
+
+  const { code, stderr } = await installation.runOldAgent();
+  expect([code, stderr]).toEqual([1, expect.stringContaining("has state format 2, and this agent reads 1")]);
+  expect([await stored(), installation.writes()]).toEqual(before);
+
+  await installation.upgradeAgent();
+  await installation.reconciled("first");
+  expect(installation.writes()).toEqual(before[1]);
+  await client.delete(works[0]!, { wait: true });
+  expect(await installation.live(configMap("first"))).toBeUndefined();
 });

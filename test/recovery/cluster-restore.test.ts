@@ -6,6 +6,7 @@ import { startHub } from "../../cli/local/hub.js";
 import { childEnv, cliPath } from "../../cli/local/self.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
 import { IdentityService } from "../../proto/gen/spokework/v1/identity_pb.js";
+import { applyAsGroup, stateSecrets, storedCopies } from "../support/agent-state.js";
 import { type TestCluster, testCluster } from "../support/control-plane.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
 import { cloneControlPlane, copyEtcd, restoreEtcd } from "../support/etcd-copy.js";
@@ -16,7 +17,6 @@ import { pathOf, restartAgent, type Scenario, scenario } from "../support/scenar
 import { startSilentServer } from "../support/tcp.js";
 import { webhookConfiguration } from "../support/webhook.js";
 
-const state = "/api/v1/namespaces/spokework-system/secrets";
 const migration = once(job("migrate"));
 let env: TestEnvironment<"a">;
 
@@ -37,6 +37,14 @@ async function finish(s: Scenario, object = migration): Promise<void> {
   await eventually(async () => (await s.statusOf(object)).Ready.status === "True");
   await s.erase(object);
   await s.waits(object, "AppliedOnce");
+}
+
+function applyTogether(works: Scenario[], manifestsOf: (s: Scenario) => any[]): Promise<string> {
+  return applyAsGroup(
+    env,
+    env.clusters.a,
+    works.map((s) => s.input(manifestsOf(s), {})),
+  );
 }
 
 function startAgentOn(name: string, plane: ControlPlane, ...args: string[]): Promise<void> {
@@ -70,11 +78,11 @@ describe("a restored etcd", () => {
       const [m, pruned, kept, replaced] = ["m", "pruned", "kept", "replaced"].map((name) => configMap(name));
       const gate = job("gate");
       const laterWave = annotated(migration, { "spokework.dev/wave": "1" });
-      await Promise.all([
-        changed.apply([m, pruned, kept, replaced]),
-        ...[deleted, orphaned, reborn, paused, relisted, displaced].map((s) => s.apply([m])),
-        waves.submit([gate, laterWave]),
-      ]);
+      await applyTogether([changed, deleted, reborn, paused], (s) =>
+        s === changed ? [m, pruned, kept, replaced] : [m],
+      );
+      for (const s of [orphaned, relisted, displaced]) await s.apply([m]);
+      await waves.submit([gate, laterWave]);
       await Promise.all([reborn.remove(), waves.waits(laterWave, "WaitingForWave"), changed.reconcile()]);
       const copy = await copyEtcd(env.site, "a");
 
@@ -144,7 +152,7 @@ describe("a restored etcd", () => {
     await s.apply([m, pruned]);
     await s.reconcile();
     await s.create(guard);
-    const probe = () => env.clusters.a.request("POST", `${state}?dryRun=All`, secret("probe", {}));
+    const probe = () => env.clusters.a.request("POST", `${stateSecrets}?dryRun=All`, secret("probe", {}));
     await eventually(async () => (await probe()).status >= 400);
     const copy = await copyEtcd(env.site, "a");
     const lease = "/apis/coordination.k8s.io/v1/namespaces/spokework-system/leases/spokework-agent";
@@ -183,31 +191,62 @@ describe("a restored etcd", () => {
 
 describe("the agent's Secrets", () => {
   const stored = async (): Promise<Record<string, unknown>> => {
-    const { body } = await env.clusters.a.request("GET", `${state}?labelSelector=spokework.dev/state`);
+    const { body } = await env.clusters.a.request("GET", `${stateSecrets}?labelSelector=spokework.dev/state`);
     return Object.fromEntries(body.items.map(({ metadata, data }: any) => [metadata.name, data]));
   };
 
   test("are written again when they are deleted or overwritten while it runs", async () => {
-    const s = await scenario(env);
-    await s.apply([configMap("large", { key: randomBytes(150_000).toString("base64") })]);
+    const [s, other] = [await scenario(env), await scenario(env)];
+    const group = await applyTogether([s, other], () => [configMap("m")]);
+    await s.apply([configMap("m"), configMap("large", { key: randomBytes(150_000).toString("base64") })]);
     await s.reconcile();
     const before = await stored();
     const chunk = Object.keys(before).find((name) => name.startsWith("spokework-chunk-"));
     const { request } = env.clusters.a;
-    await request("PATCH", `${state}/${chunk}`, { data: { chunk: "AAAA" } });
-    await request("PATCH", `${state}/spokework-identity`, { data: { identity: "AAAA" } });
-    await request("PATCH", `${state}/spokework-ledger`, { metadata: { labels: null } });
+    await request("PATCH", `${stateSecrets}/${chunk}`, { data: { chunk: "AAAA" } });
+    await request("PATCH", `${stateSecrets}/${group}`, { data: null });
+    await request("PATCH", `${stateSecrets}/spokework-identity`, { data: { identity: "AAAA" } });
+    await request("PATCH", `${stateSecrets}/spokework-ledger`, { metadata: { labels: null } });
     await eventually(async () => expect(await stored()).toEqual(before));
-    await request("DELETE", state);
+    await request("DELETE", stateSecrets);
     await eventually(async () => expect(await stored()).toEqual(before));
   });
+
+  test.each(["is deleted", "comes back beside its works' newer records"])(
+    "nothing runs again, and the works keep their objects, if a group %s",
+    async (what) => {
+      const works = [await scenario(env), await scenario(env)];
+      const path = `${stateSecrets}/${await applyTogether(works, () => [configMap("m")])}`;
+      const { request } = env.clusters.a;
+      const { metadata, data } = (await request("GET", path)).body;
+      for (const s of works) if (what !== "is deleted") await s.remove();
+      for (const s of works) {
+        await s.apply([configMap("m"), migration]);
+        await finish(s);
+      }
+      await restartAgent(env, async () => {
+        const old = { metadata: { name: metadata.name, labels: metadata.labels }, data };
+        const answer = await (what === "is deleted"
+          ? request("DELETE", path)
+          : request("POST", stateSecrets, old));
+        expect(answer.status).toBeLessThan(300);
+      });
+      for (const s of works) {
+        await s.reconcile();
+        expect(s.writes(migration)).toHaveLength(1);
+        expect(await storedCopies(env.clusters.a, s.name)).toHaveLength(1);
+        await s.remove();
+        expect(await s.live(configMap("m"))).toBeUndefined();
+      }
+    },
+  );
 
   test("without its ledger, the agent writes nothing until the cluster's pause can reach it", async () => {
     const s = await scenario(env);
     await s.apply([configMap("m")]);
     await env.client.clusters.pause("a", { wait: true });
     await restartAgent(env, async () => {
-      await env.clusters.a.request("DELETE", `${state}/spokework-ledger`);
+      await env.clusters.a.request("DELETE", `${stateSecrets}/spokework-ledger`);
       await s.erase(configMap("m"));
       // This replica gives the agent a session, and names a NATS that never says a word.
       const silent = await startSilentServer();

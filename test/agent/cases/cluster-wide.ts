@@ -2,6 +2,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { editRecord, loseRecord, stateSecrets } from "../../support/agent-state.js";
 import type { TestEnvironment } from "../../support/environment.js";
 import { eventually } from "../../support/eventually.js";
 import {
@@ -16,7 +17,6 @@ import {
 } from "../../support/objects.js";
 import { restartAgent, scenario } from "../../support/scenario.js";
 
-const state = "/api/v1/namespaces/spokework-system/secrets";
 const many = (count: number, value: string) =>
   Array.from({ length: count }, (_, index) => configMap(`m${index}`, { value }));
 
@@ -31,7 +31,7 @@ export function clusterWideCases(env: () => TestEnvironment<"a">) {
     });
     await s.reaches("Paused", "True", "ClusterPaused");
     await s.waits(configMap("m"), "Paused");
-    await restartAgent(env(), () => env().clusters.a.request("DELETE", `${state}/spokework-ledger`));
+    await restartAgent(env(), () => env().clusters.a.request("DELETE", `${stateSecrets}/spokework-ledger`));
     await s.submit([configMap("m"), configMap("n")]);
     await s.waits(configMap("n"), "Paused");
     await env().client.delete(doomed.ref);
@@ -142,10 +142,8 @@ export function clusterWideCases(env: () => TestEnvironment<"a">) {
       await s.reconcile();
     }
     await restartAgent(env(), async () => {
-      await env().clusters.a.request("DELETE", `${state}/spokework-work-${lost.name}`);
-      await env().clusters.a.request("PATCH", `${state}/spokework-work-${damaged.name}`, {
-        data: { state: "AAAA" },
-      });
+      await loseRecord(env().clusters.a, lost.name);
+      await editRecord(env().clusters.a, damaged.name, { state: Buffer.alloc(3) });
       for (const s of [lost, damaged])
         await s.submit([configMap("m"), once(job("ran")), once(job("unknown"))]);
     });
@@ -164,7 +162,7 @@ export function clusterWideCases(env: () => TestEnvironment<"a">) {
     const updateStrategy = { type: "ServerSideApply", serverSideApply: { force: true, ignoreFields } };
     await s.apply([deployment("web")], forAll({ updateStrategy }));
     await s.edit(deployment("web"), { spec: { replicas: 9 } });
-    await restartAgent(env(), () => env().clusters.a.request("DELETE", `${state}/spokework-work-${s.name}`));
+    await restartAgent(env(), () => loseRecord(env().clusters.a, s.name));
     await s.reconcile();
     await s.reaches("Applied", "True");
     expect((await s.live(deployment("web"))).spec.replicas).toBe(9);

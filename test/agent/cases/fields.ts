@@ -5,6 +5,7 @@ import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { shortDigest } from "../../../agent/kube/digest.js";
 import { WorkStateSchema } from "../../../proto/gen/spokework/v1/agent_state_pb.js";
+import { editRecord, storedRecord } from "../../support/agent-state.js";
 import type { TestEnvironment } from "../../support/environment.js";
 import { eventually } from "../../support/eventually.js";
 import {
@@ -243,14 +244,12 @@ export function valueUpgradeCases(env: () => TestEnvironment<"a">) {
     await s.apply(objects);
     await s.reconcile();
     await restartAgent(env(), async () => {
-      const record = secret(`spokework-work-${s.name}`, {});
-      record.metadata.namespace = "spokework-system";
-      const { data } = await s.live(record);
-      const state = fromBinary(WorkStateSchema, gunzipSync(Buffer.from(data.state, "base64")));
+      const { keys } = await storedRecord(env().clusters.a, s.name);
+      const state = fromBinary(WorkStateSchema, gunzipSync(keys.state!));
       for (const { lastApply } of state.inventory) lastApply!.ownedValues = "";
       const bytes = gzipSync(toBinary(WorkStateSchema, state));
-      const index = atob(data.index).replace(/^state \w+/m, `state ${shortDigest(bytes)}`);
-      await s.edit(record, { data: { state: bytes.toString("base64"), index: btoa(index) } });
+      const index = `${keys.index}`.replace(/^state \w+/m, `state ${shortDigest(bytes)}`);
+      await editRecord(env().clusters.a, s.name, { state: bytes, index: Buffer.from(index) });
       await rewind(s, configMap("wrong"), { data: { key: "other" } });
     });
     await s.appears(configMap("wrong"), configMap("wrong"));

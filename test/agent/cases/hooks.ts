@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { HookFailedError } from "../../../client/index.js";
+import { loseRecord } from "../../support/agent-state.js";
 import { eventually } from "../../support/eventually.js";
 import { argo, type Env, failingJob, gatedJob, helm, hooksOf, own, writeLog } from "../../support/hooks.js";
 import {
@@ -362,7 +363,7 @@ export function hookRestartCases(env: Env): void {
 
     await restartAgent(env(), async () => {
       await s.erase(app("1"));
-      await lost.erase(inNamespace(secret(`spokework-work-${lost.name}`, {}), "spokework-system"));
+      await loseRecord(env().clusters.a, lost.name);
     });
     await s.appears(app("1"), { data: { version: "1" } });
     await s.create(configMap("open"));
