@@ -25,7 +25,7 @@ import { stateFaults } from "./state-faults.js";
 import { backUp, storeFaults } from "./store-faults.js";
 import { startSystem } from "./system.js";
 import { timeline } from "./timeline.js";
-import { type Run, runWorkload } from "./workload.js";
+import { createTogether, type Run, runWorkload } from "./workload.js";
 
 export const faultKinds: FaultKinds = {
   ...processFaults,
@@ -86,6 +86,7 @@ async function playRound(run: Run, deck: string[], random: Random, options: Seed
   // The first backup holds no work yet, so the second round takes another.
   if (!run.backup || result.convergenceMs.length === 1 || random.fork("backup").chance(0.25))
     run.backup = await persistently(run, () => backUp(system));
+  await createTogether(run);
   const calm = new AbortController();
   const workload = runWorkload(run, random.fork("workload"), calm.signal);
   const injections: Promise<void>[] = deal(run, deck, random).map(

@@ -1,11 +1,12 @@
 import { X509Certificate } from "node:crypto";
 import { shortDigest } from "../../agent/kube/digest.js";
 import { ledgerRecord, workRecord } from "../../agent/state/records.js";
-import { identityRecord } from "../../agent/state/secret-format.js";
+import { identityRecord, keyPrefix } from "../../agent/state/secret-format.js";
 import { issueClientCertificate } from "../../hub/identity/authority.js";
 import { loadKeys } from "../../hub/identity/keys.js";
 import { readClaims } from "../../hub/model/claims.js";
 import { publicKeyOf } from "../../shared/identity/key-pair.js";
+import { recordsIn } from "../support/agent-state.js";
 import { type Fault, type FaultKinds, needs, persistently } from "./fault.js";
 import { erase, request } from "./outsider.js";
 import type { Random } from "./random.js";
@@ -23,7 +24,10 @@ async function whileDown({ site }: System, { agents }: Spoke, act: () => Promise
 }
 
 /** Flips one bit in each value, or cuts it short. The format is left, as a higher one rightly stops the agent. */
-function damaged({ format: _format, ...data }: Record<string, string>, random: Random): object {
+function damaged(
+  { format: _format, ...data }: Record<string, string>,
+  random: Random,
+): [key: string, text: string] {
   const spoil = (text: string): string => {
     const bytes = Buffer.from(text, "base64");
     const at = random.between(0, Math.max(0, bytes.length - 1));
@@ -31,10 +35,15 @@ function damaged({ format: _format, ...data }: Record<string, string>, random: R
     return bytes.toString("base64", 0, random.chance(0.5) ? at : undefined);
   };
   const spoilt = random.pick(Object.keys(data));
-  return { data: { [spoilt]: spoil(data[spoilt]!) } };
+  return [spoilt, spoil(data[spoilt]!)];
 }
 
-function loseState(run: Run, random: Random, spoil: (path: string, secret: any) => Promise<unknown>): Fault {
+/** `spoil` returns the key that it has damaged, or nothing if the whole Secret is gone. */
+function loseState(
+  run: Run,
+  random: Random,
+  spoil: (path: string, secret: any) => Promise<string | undefined>,
+): Fault {
   const { system, record } = run;
   const spoke = random.pick(system.spokes);
   const work = random.pick(["w1", "w2", "w3", "set", "staged", "hooked"]);
@@ -53,12 +62,18 @@ function loseState(run: Run, random: Random, spoil: (path: string, secret: any) 
       await persistently(run, () => system.newToken(spoke.name, random.pick(system.hubs).client));
     return whileDown(system, spoke, async () => {
       const { body } = await persistently(run, () => request(system, "GET", secretsOf(spoke)));
-      const hit = body.items.filter(({ metadata }: any) => metadata.name.startsWith(target));
+      const copies = recordsIn(body.items);
+      const names = copies.flatMap((copy) => (copy.record.startsWith(target) ? copy.secret : []));
+      const hit = body.items.filter(({ metadata }: any) => names.includes(metadata.name));
       for (const secret of hit) {
         const { name } = secret.metadata;
-        await spoil(`${secretsOf(spoke)}/${name}`, secret);
-        const lost = record.works.find((each) => workRecord(each.name) === name);
-        if (lost) record.unproven.push({ cluster: spoke.name, work: lost.name, from, to: Date.now() });
+        const key = await spoil(`${secretsOf(spoke)}/${name}`, secret);
+        // A deleted group takes all its works along, and a damaged key only the one that it belongs to.
+        for (const copy of copies) {
+          if (copy.secret !== name || key?.startsWith(keyPrefix(name, copy.record)) === false) continue;
+          const lost = record.works.find((each) => workRecord(each.name) === copy.record);
+          if (lost) record.unproven.push({ cluster: spoke.name, work: lost.name, from, to: Date.now() });
+        }
       }
       return hit.length > 0;
     });
@@ -87,9 +102,14 @@ async function expireCertificate(system: System, spoke: Spoke): Promise<boolean>
 }
 
 export const stateFaults: FaultKinds = {
-  "deleted agent state": (run, random) => loseState(run, random, (path) => erase(run.system, path)),
+  "deleted agent state": (run, random) =>
+    loseState(run, random, (path) => erase(run.system, path).then(() => undefined)),
   "damaged agent state": (run, random) =>
-    loseState(run, random, (path, { data }) => request(run.system, "PATCH", path, damaged(data, random))),
+    loseState(run, random, async (path, { data }) => {
+      const [key, text] = damaged(data, random);
+      await request(run.system, "PATCH", path, { data: { [key]: text } });
+      return key;
+    }),
   "expired certificate": ({ system }, random) => {
     const spoke = random.pick(system.spokes);
     const inject = (): Promise<boolean> => whileDown(system, spoke, () => expireCertificate(system, spoke));

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { sleep } from "../../shared/base/backoff.js";
+import { deliverTogether } from "../support/agent-state.js";
 import { hookedWork, manifestOf, type Objects, runsOnce, slotOf, slots } from "./manifests.js";
 import { playNode } from "./node.js";
 import type { Operator } from "./operator.js";
@@ -15,7 +16,7 @@ import {
   wanted,
   workIn,
 } from "./record.js";
-import type { System } from "./system.js";
+import { leaderOf, type System } from "./system.js";
 
 /** Everything that one seed runs with. */
 export interface Run {
@@ -120,6 +121,21 @@ async function pauseCluster({ operator }: Run, cluster: string, random: Random, 
   await operator.pause(cluster, undefined, AbortSignal.any([over, AbortSignal.timeout(8000)]));
   await sleep(random.between(1000, 4000), over);
   await operator.resume(cluster);
+}
+
+/** Creates each cluster's missing works at once and alike, so that their first saves coincide and share a Secret. */
+export async function createTogether({ system, record, operator }: Run): Promise<void> {
+  for (const spoke of system.spokes) {
+    const missing = record.works.filter(
+      (work) => work.cluster === spoke.name && takesRandomSteps(work) && wanted(work).size === 0,
+    );
+    if (missing.length < 2) continue;
+    await deliverTogether(system.site, leaderOf(spoke).name, () =>
+      Promise.all(
+        missing.map((work) => operator.put(work, new Map([[`${work.name}-config1`, nextVersion(work)]]))),
+      ),
+    );
+  }
 }
 
 /** Runs every actor until the signal aborts. Resolves once the last write is acknowledged. */
