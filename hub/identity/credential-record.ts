@@ -62,6 +62,12 @@ function isRecorded(claims: Claims, record: CredentialRecord | undefined): boole
   return record?.claims?.id === claims.id && record.claims.role !== "";
 }
 
+/** Whether a use of the certificate has nothing to add to the record, whichever key it has. */
+export function isComplete(record: CredentialRecord | undefined, claims: Claims): boolean {
+  const knowsKey = claims.keySerial > 0 || Boolean(record?.keyId);
+  return isRecorded(claims, record) && claims.rotation === record?.claims?.rotation && knowsKey;
+}
+
 /** The record after a use of a certificate, if it lacks the certificate's claims, its key or its CA. */
 export function withUse(
   record: CredentialRecord | undefined,

@@ -12,7 +12,16 @@ import type { Refusal } from "../model/refusal.js";
 import type { Store } from "../store/store.js";
 import type { Change, Table } from "../store/table.js";
 import { isConfirmed, unconfirmed } from "./confirmation.js";
-import { agentKey, agentRecord, faultOf, recordKey, revoked, withKey, withUse } from "./credential-record.js";
+import {
+  agentKey,
+  agentRecord,
+  faultOf,
+  isComplete,
+  recordKey,
+  revoked,
+  withKey,
+  withUse,
+} from "./credential-record.js";
 import { type IdentityMemory, keepInMemory } from "./remembered-credentials.js";
 
 export interface Identity {
@@ -86,8 +95,11 @@ export async function openIdentity(
       );
       await waitOutLag();
     },
-    noteUse: ({ claims, expiresAt, keyId }) =>
-      claims && note(claims, (old) => withUse(old, claims, expiresAt, keyId)),
+    noteUse(caller) {
+      const { claims, expiresAt } = caller;
+      if (claims && !isComplete(credentials.get(recordKey(claims)), claims))
+        note(claims, (old) => withUse(old, claims, expiresAt, caller.keyId));
+    },
     noteSession({ claims, cluster }) {
       if (!claims) return;
       const entry = { author: cluster, credential: claims.id, action: "ReplaceKey", cluster };

@@ -30,6 +30,7 @@ export function callerOf(certificate: PeerCertificate | undefined): Caller {
 function readCaller(certificate: PeerCertificate): Caller {
   const claims = readClaims(certificate.subjectaltname);
   if (!claims) return anonymous;
+  let id: string | undefined;
   const isAgent = claims.role === "agent";
   return {
     kind: isAgent ? "agent" : "operator",
@@ -37,7 +38,11 @@ function readCaller(certificate: PeerCertificate): Caller {
     role: claims.role as Role,
     cluster: isAgent ? claims.name : "",
     fingerprint: certificate.fingerprint256.replaceAll(":", "").toLowerCase(),
-    keyId: keyId(new X509Certificate(certificate.raw).publicKey),
+    // On demand: parsing the certificate again is a tenth of what an agent's reconnect costs the hub.
+    get keyId() {
+      id ??= keyId(new X509Certificate(certificate.raw).publicKey);
+      return id;
+    },
     claims,
     expiresAt: Date.parse(certificate.valid_to),
   };
