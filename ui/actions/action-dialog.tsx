@@ -42,6 +42,7 @@ export function ActionDialog({ asked, onDone, onClose }: ActionDialogProps): Rea
       ref={dialog}
       aria-labelledby={titleId}
       onClose={onClose}
+      closedby={running ? "none" : "closerequest"}
       onCancel={(event) => running && event.preventDefault()}
     >
       <form onSubmit={confirm}>

@@ -1,7 +1,7 @@
 import { type ReactNode, useEffect, useEffectEvent, useRef, useState } from "react";
 
-/** Long enough that fast typing asks the hub once, and short enough to go unnoticed. */
-const typingPauseMs = 80;
+/** A key after a pause asks the hub at once. Fast typing asks it at most this often. */
+const askEveryMs = 150;
 
 interface TextFilterProps {
   label: string;
@@ -14,13 +14,15 @@ interface TextFilterProps {
 export function TextFilter({ label, placeholder = label, value = "", onChange }: TextFilterProps): ReactNode {
   const [draft, setDraft] = useState(value);
   const sent = useRef(value);
+  const sentAt = useRef(0);
   const send = useEffectEvent((text: string): void => {
     if (text === sent.current) return;
     sent.current = text;
+    sentAt.current = performance.now();
     onChange(text);
   });
   useEffect(() => {
-    const timer = setTimeout(() => send(draft), typingPauseMs);
+    const timer = setTimeout(() => send(draft), sentAt.current + askEveryMs - performance.now());
     return () => clearTimeout(timer);
   }, [draft]);
   useEffect(() => {

@@ -34,6 +34,8 @@ async function firstScreens(run: Run, browser: Browser, ui: RunningUi): Promise<
   for (const _ of range(run.size(5, 1))) {
     const page = await browser.newPage({ viewport });
     const link = await ui.newLink();
+    // Making a profile keeps Chromium busy for a moment, and a user's browser is running already.
+    await delay(run.size(1500, 0));
     times.push(
       await timed(async () => {
         await page.goto(link, { waitUntil: "commit" });
@@ -61,10 +63,12 @@ async function searches(run: Run, page: Page, { clusters, works }: SimulatedFlee
   await openSection(page, "Works");
   const times = [];
   for (const round of range(run.size(10, 1))) {
-    // One search with many matches, and one with a single match that the other cannot have on its page.
+    // Searches with one match and with many take turns, so that no page can pass for the next.
     const word = round % 2 === 0 ? works.at(-1 - round)! : clusters.at(-round)!;
-    times.push(await search(page, probe.name, probe.name), await search(page, word, word));
-    await delay(run.size(500, 0));
+    for (const text of [probe.name, word]) {
+      await delay(run.size(500, 0));
+      times.push(await search(page, text, text));
+    }
   }
   recordTimes(run, "a search", times, 300);
 }

@@ -1,5 +1,5 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { type ReactNode, useCallback, useMemo, useRef, useState } from "react";
+import { memo, type ReactNode, useCallback, useMemo, useRef, useState } from "react";
 import type { ObjectGroup, ObjectRow } from "../../../proto/gen/spokework/ui/v1/view_pb.js";
 import { useQuery } from "../../api/url-query.js";
 import { StateBadge } from "../../components/badge.js";
@@ -11,18 +11,17 @@ import { type Line, objectLines, qualifiedName } from "./object-lines.js";
 
 const usualLineHeight = 35;
 
-function ObjectLine({
-  object,
-  open,
-  onToggle,
-}: {
+interface ObjectLineProps {
+  id: string;
   object: ObjectRow;
   open: boolean;
-  onToggle: () => void;
-}): ReactNode {
+  onToggle: (id: string) => void;
+}
+
+const ObjectLine = memo(function ObjectLine({ id, object, open, onToggle }: ObjectLineProps): ReactNode {
   return (
     <>
-      <button type="button" className="object" aria-expanded={open} onClick={onToggle}>
+      <button type="button" className="object" aria-expanded={open} onClick={() => onToggle(id)}>
         <span className="muted">{object.kind}</span>
         <span>{qualifiedName(object)}</span>
         <StateBadge state={object.state} />
@@ -36,12 +35,12 @@ function ObjectLine({
       )}
     </>
   );
-}
+});
 
 /** Only the lines in sight are on the page, as a work may have 10,000 objects. */
 function ObjectList({ lines }: { lines: readonly Line[] }): ReactNode {
   const scroller = useRef<HTMLDivElement>(null);
-  const [opened, setOpened] = useState<ReadonlySet<string>>(new Set());
+  const [opened, setOpened] = useState<string[]>([]);
   const virtualizer = useVirtualizer({
     count: lines.length,
     getScrollElement: () => scroller.current,
@@ -49,11 +48,11 @@ function ObjectList({ lines }: { lines: readonly Line[] }): ReactNode {
     estimateSize: () => usualLineHeight,
     overscan: 10,
   });
-  const toggle = (key: string): void => {
-    const next = new Set(opened);
-    if (!next.delete(key)) next.add(key);
-    setOpened(next);
-  };
+  const toggle = useCallback(
+    (id: string): void =>
+      setOpened((ids) => (ids.includes(id) ? ids.filter((other) => other !== id) : [...ids, id])),
+    [],
+  );
   return (
     <div className="objects" ref={scroller}>
       <ul style={{ height: virtualizer.getTotalSize() }}>
@@ -71,8 +70,9 @@ function ObjectList({ lines }: { lines: readonly Line[] }): ReactNode {
               {line?.object ? (
                 <ObjectLine
                   object={line.object}
-                  open={opened.has(line.key)}
-                  onToggle={() => toggle(line.key)}
+                  open={opened.includes(line.key)}
+                  id={line.key}
+                  onToggle={toggle}
                 />
               ) : (
                 <h3>{line?.key}</h3>
