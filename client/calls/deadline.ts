@@ -1,3 +1,4 @@
+import { longestTimerMs } from "../../shared/base/backoff.js";
 import { SpokeworkError } from "../../shared/base/errors.js";
 
 export interface WaitOptions {
@@ -16,13 +17,10 @@ export interface Deadline {
   release(): void;
 }
 
-/** setTimeout fires at once for anything longer. */
-const longestMs = 2 ** 31 - 1;
-
 export function startDeadline({ timeoutMs = 60_000, signal }: WaitOptions): Deadline {
   const controller = new AbortController();
   const abort = (): void => controller.abort();
-  const timer = timeoutMs > 0 ? setTimeout(abort, Math.min(timeoutMs, longestMs)) : undefined;
+  const timer = timeoutMs > 0 ? setTimeout(abort, Math.min(timeoutMs, longestTimerMs)) : undefined;
   if (signal?.aborted) abort();
   signal?.addEventListener("abort", abort);
   return {

@@ -6,10 +6,13 @@ export function backoffMs(failures: number, maxMs: number, random: () => number 
   return Math.round(ceiling * (0.5 + random() / 2));
 }
 
-/** Waits, and returns early, without throwing, when the signal aborts. */
+/** About 25 days. Node fires a longer timer at once. */
+export const longestTimerMs = 2 ** 31 - 1;
+
+/** Waits, and returns early, without throwing, when the signal aborts or after `longestTimerMs`. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   // Node 24 warns on stderr of a negative delay, which a deadline that has just passed gives.
-  await delay(Math.max(0, ms), undefined, { signal }).catch(() => undefined);
+  await delay(Math.min(Math.max(0, ms), longestTimerMs), undefined, { signal }).catch(() => undefined);
 }
 
 /** Waits for the promise, but no longer than this. */
