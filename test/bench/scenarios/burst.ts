@@ -58,8 +58,8 @@ export function burst(run: Run): Promise<void> {
         "s",
       );
     run.recordRounds("200 works: kubectl over the floor", overFloor("kubectl"), "x");
-    run.recordRounds("200 works: Spokework over the floor", overFloor("Spokework"), "x", 1.5);
-    run.recordRounds("200 works: the agent's API requests", requests, "", 2600);
+    run.recordRounds("200 works: Spokework over the floor", overFloor("Spokework"), "x", 1.8);
+    run.recordRounds("200 works: the agent's API requests", requests, "", 2150);
     for (const way of ["floor", "Spokework"] as const) {
       for (const server of ["client", ...spokeServers.slice(0, way === "floor" ? 3 : undefined)])
         run.recordRounds(

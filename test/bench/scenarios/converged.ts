@@ -80,7 +80,7 @@ export function converged(run: Run): Promise<void> {
     const quiet = await requestsDuring(spoke, () => delay(run.size(60_000, 100)));
     run.record("At rest: requests a minute, but for the Lease and watches", quiet.length, "", 0);
     const memory = memoryOf(spoke.pid("agent-a"));
-    run.record("Agent memory, 2,310 objects", memory.now, "MB", 150);
+    run.record("Agent memory, 2,310 objects", memory.now, "MB", 110);
     run.record("Agent memory, 2,310 objects, peak", memory.peak, "MB");
 
     const reactions = [

@@ -47,7 +47,7 @@ export function latency(run: Run): Promise<void> {
       "10 objects: p50 over the floor",
       p50s.map((p50, index) => p50 / floors[index]!),
       "x",
-      2.5,
+      2.2,
     );
     run.record("10 objects: p99 over the floor's p50", p99 / median(floors), "x", 6);
     for (const server of ["agent-a", "hub"])
