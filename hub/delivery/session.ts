@@ -15,6 +15,7 @@ import { applyHeldList } from "./held-list.js";
 import { deliveryMessage } from "./messages.js";
 import type { DeliveryMetrics } from "./metrics.js";
 import { createPublisher, type Publisher } from "./publisher.js";
+import type { ReceiptChecks } from "./receipt-checks.js";
 
 /** One agent's session with this replica. None of its state outlives it. */
 export interface Session {
@@ -61,6 +62,7 @@ export interface SessionDeps {
   state: HubState;
   secret: Uint8Array;
   metrics: DeliveryMetrics;
+  receiptChecks: ReceiptChecks;
   outOfTouchAfter: number;
   log: Logger;
 }
@@ -82,16 +84,13 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
     ended.abort(new SpokeworkError("Aborted", `the session is over: ${cause}`));
   const silence = setTimeout(end, deps.outOfTouchAfter, "no heartbeat came");
   const previews = new Map<string, (outcome: Preview | Error) => void>();
-  let ticker: NodeJS.Timeout | undefined;
   let previewBytes = 0;
   let leaseRenewedAt = 0n;
   let redactsPreviews: boolean | undefined;
   let enforcesTeams: boolean | undefined;
   let listed = { digest: "", at: 0 };
 
-  function tick(): void {
-    ticker = !signal.aborted && outbox.tick() ? (ticker ?? setTimeout(tick, 250)).refresh() : undefined;
-  }
+  const checkReceipt = (): boolean => !signal.aborted && outbox.tick();
 
   const outbox = createOutbox({
     key,
@@ -99,7 +98,7 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
     now: () => performance.now(),
     publish(message, resent) {
       if (signal.aborted) return;
-      ticker ??= setTimeout(tick, 250);
+      deps.receiptChecks.add(checkReceipt);
       if (nats.error()) return;
       nats.connection.publish(subject, message);
       metrics.packets.labels(resent ? "resent" : "first").inc();
@@ -128,7 +127,6 @@ export function openSession(deps: SessionDeps, cluster: string, fingerprint: str
 
   signal.addEventListener("abort", () => {
     clearTimeout(silence);
-    clearTimeout(ticker);
     const cause = `the agent of cluster ${cluster} was disconnected before it answered`;
     for (const settle of previews.values()) settle(new SpokeworkError("Unavailable", cause));
   });

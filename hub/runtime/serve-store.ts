@@ -29,6 +29,7 @@ import { clearSilentClones } from "../clusters/clone-alarm.js";
 import { startLiveness } from "../clusters/liveness.js";
 import { createDeliveryMetrics } from "../delivery/metrics.js";
 import { openPreviews } from "../delivery/previews.js";
+import { createReceiptChecks } from "../delivery/receipt-checks.js";
 import { createSessions } from "../delivery/sessions.js";
 import { openEventLog } from "../events/event-log.js";
 import { startRecorder } from "../events/recorder.js";
@@ -79,6 +80,7 @@ export async function serveStore(
     state,
     secret: keys.secret,
     metrics: createDeliveryMetrics(registry),
+    receiptChecks: createReceiptChecks(),
     outOfTouchAfter,
     log,
   };
