@@ -13,6 +13,8 @@ import { type AgentParts, type OpenSession, runSession } from "./session.js";
 export interface LinkOptions extends AgentParts {
   credentials: AgentCredentials;
   log: Logger;
+  /** Waits between two attempts to attach. */
+  sleepBeforeRetry?: typeof sleep;
 }
 
 export interface Link extends Reporter {
@@ -26,7 +28,7 @@ export interface Link extends Reporter {
 const stalledMs = 5000;
 
 /** Keeps a session with the hub. Any failure ends the session, and the next one makes up for what was lost. */
-export function startLink({ credentials, log, ...agent }: LinkOptions): Link {
+export function startLink({ credentials, log, sleepBeforeRetry = sleep, ...agent }: LinkOptions): Link {
   const stopping = new AbortController();
   const instance = agent.lease?.terms().at(-1)?.instance ?? randomUUID();
   const counters = { accepted: 0, early: 0, repeated: 0, forged: 0, delivered: 0 };
@@ -79,7 +81,7 @@ export function startLink({ credentials, log, ...agent }: LinkOptions): Link {
         log.warn({ cause: messageOf(failure) }, "no session with the hub");
       lastCause = messageOf(failure);
       if (performance.now() - openedAt > 1000) failures = 0;
-      await sleep(backoffMs(failures, 3000), stopping.signal);
+      await sleepBeforeRetry(backoffMs(failures, 3000), stopping.signal);
     }
   }
 

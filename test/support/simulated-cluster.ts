@@ -1,6 +1,9 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import pLimit from "p-limit";
 import { obtainCredentials } from "../../agent/link/credentials.js";
 import { type Link, startLink } from "../../agent/link/link.js";
 import { IdentityService } from "../../proto/gen/spokework/v1/identity_pb.js";
+import { sleep } from "../../shared/base/backoff.js";
 import type { Connection, Endpoint } from "../../shared/grpc/connect.js";
 import { createLogger } from "../../shared/process/log.js";
 import { type SimulatedController, simulatedController } from "./simulated-controller.js";
@@ -18,6 +21,17 @@ export interface SimulatedCluster {
 }
 
 const log = createLogger("simulated agent", process.env.SIMULATED_LOG_LEVEL ?? "silent");
+
+const retrying = pLimit(4);
+
+/**
+ * Each attempt costs milliseconds of TLS. Thousands in one turn of this process's event loop would all time out,
+ * which real agents, each on its own CPU, do not.
+ */
+async function sleepBeforeRetry(ms: number, signal?: AbortSignal): Promise<void> {
+  await sleep(ms, signal);
+  await retrying(() => nextTurn());
+}
 
 /** Joins as `name` through an admin's connection. It returns without waiting for `link.connected()`. */
 export async function startSimulatedCluster(
@@ -46,6 +60,7 @@ export async function startSimulatedCluster(
       local: controller,
       leader: `${name}-agent`,
       log,
+      sleepBeforeRetry,
     });
     controller.reporter = link;
     for (const work of controller.works.keys()) controller.report(work);
