@@ -19,7 +19,7 @@ export function createReceiptChecks(): ReceiptChecks {
   let timer: NodeJS.Timeout | undefined;
 
   function schedule(): void {
-    if (waiting.size > 0) timer ??= setTimeout(runNext, checkIntervalMs).unref();
+    if (waiting.size > 0 && !timer) timer = setTimeout(runNext, checkIntervalMs).unref();
   }
 
   function runNext(): void {
