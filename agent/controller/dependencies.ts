@@ -1,11 +1,11 @@
 import type { Condition } from "../../proto/gen/spokework/v1/status_pb.js";
 import { backoffMs, sleep } from "../../shared/base/backoff.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { isTrue } from "../../shared/work/condition.js";
 import { dependenciesIn, dependencyPath } from "../../shared/work/dependencies.js";
 import { isFinalType } from "../../shared/work/resource-error.js";
 import { sameStamp } from "../../shared/work/stamp.js";
 import { mayInherit, nameShownTo } from "../../shared/work/team-limits.js";
-import { nameSome } from "../model/name-some.js";
 import type { Next } from "../plan/decision.js";
 import type { Work } from "../state/work.js";
 import type { Works } from "../state/works.js";

@@ -1,7 +1,7 @@
 import type { Condition } from "../../proto/gen/spokework/v1/status_pb.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { condition } from "../../shared/work/condition.js";
 import { type Address, describeObject, objectKey } from "../kube/address.js";
-import { nameSome } from "../model/name-some.js";
 import type { Decision } from "../plan/decision.js";
 import { hasChangedUid, uidChangedCause } from "../plan/ownership/uid-changed.js";
 import type { Inventory, LeftBehindReason } from "../state/inventory.js";

@@ -1,6 +1,7 @@
 import type { ResourceError } from "../../../proto/gen/spokework/v1/status_pb.js";
 import { matchesGlob } from "../../../shared/base/glob.js";
 import { canonicalJson, type JsonObject } from "../../../shared/base/json.js";
+import { nameSome } from "../../../shared/base/name-some.js";
 import { resourceError } from "../../../shared/work/resource-error.js";
 import { isPlaceholder } from "../../fields/empty-values.js";
 import { valueAtField, withoutField } from "../../fields/field-path.js";
@@ -8,7 +9,6 @@ import type { Conflict } from "../../kube/api-error.js";
 import { manifestOf } from "../../model/apply-patch.js";
 import type { DesiredObject } from "../../model/desired-object.js";
 import type { Sharer } from "../../model/item.js";
-import { nameSome } from "../../model/name-some.js";
 import { hasManifest, ownsAsApplied } from "../drift.js";
 import type { ApplyStep } from "../steps.js";
 
