@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import type { ApplySetResult, Change } from "../../client/applysets/run.js";
+import { throwAll } from "../../client/calls/for-each.js";
 import type { Client } from "../../client/index.js";
 import { conditionGoal } from "../../client/works/goals.js";
 import { waitForAll } from "../../client/works/wait.js";
 import { SpokeworkError } from "../../shared/base/errors.js";
-import { throwAll } from "../../shared/base/for-each.js";
 import { documentTitle, isOverridden, isToStore } from "../../shared/work/document-ref.js";
 import { readSigningKey } from "../flags/signing-key.js";
 import { counted, shortHash } from "../output/cells.js";

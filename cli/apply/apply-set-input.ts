@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import type { SetDocument } from "../../client/applysets/documents.js";
 import type { History } from "../../client/applysets/plan.js";
+import { forEach } from "../../client/calls/for-each.js";
 import { placed } from "../../shared/base/errors.js";
-import { forEach } from "../../shared/base/for-each.js";
 import { type Requests, toRequests } from "../../source/document/requests.js";
 import { checkoutHistory } from "../../source/git/checkout-history.js";
 import { EmptyFolderError } from "../../source/manifest/read.js";

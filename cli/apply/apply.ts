@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { forEach } from "../../shared/base/for-each.js";
+import { forEach } from "../../client/calls/for-each.js";
 import type { Requests } from "../../source/document/requests.js";
 import { readSigningKey } from "../flags/signing-key.js";
 import { commandsFor } from "../output/command-lines.js";

@@ -1,10 +1,10 @@
 import type { KeyObject } from "node:crypto";
 import pLimit from "p-limit";
+import { forEach } from "../../client/calls/for-each.js";
 import type { Client } from "../../client/index.js";
 import type { PlanApplySetResponse } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import type { Preview } from "../../proto/gen/spokework/v1/status_pb.js";
 import { hasCode } from "../../shared/base/errors.js";
-import { forEach } from "../../shared/base/for-each.js";
 import type { Requests } from "../../source/document/requests.js";
 import type { Redacted } from "../../source/render/redacted/source.js";
 import type { Commands } from "../output/command-lines.js";

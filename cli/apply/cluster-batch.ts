@@ -1,11 +1,11 @@
 import { create } from "@bufbuild/protobuf";
+import { forEach } from "../../client/calls/for-each.js";
 import {
   type ApplyClusterRequest,
   type Cluster,
   ClusterSchema,
 } from "../../proto/gen/spokework/v1/cluster_pb.js";
 import { hasCode } from "../../shared/base/errors.js";
-import { forEach } from "../../shared/base/for-each.js";
 import type { Json } from "../../shared/base/json.js";
 import { clusterDocument } from "../../source/document/write.js";
 import { plain } from "../output/plain.js";

@@ -1,6 +1,6 @@
+import { forEach } from "../../client/calls/for-each.js";
 import type { Notifier } from "../../proto/gen/spokework/v1/notifier_pb.js";
 import { ignoring } from "../../shared/base/errors.js";
-import { forEach } from "../../shared/base/for-each.js";
 import type { JsonObject } from "../../shared/base/json.js";
 import { notifierDocument } from "../../source/document/write.js";
 import { plain } from "../output/plain.js";

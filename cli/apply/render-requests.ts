@@ -1,8 +1,8 @@
 import type { KeyObject } from "node:crypto";
+import { forEach } from "../../client/calls/for-each.js";
 import type { Client } from "../../client/index.js";
 import { type Rendered, renderWork, renderWorkSet } from "../../client/render/render.js";
 import { placed } from "../../shared/base/errors.js";
-import { forEach } from "../../shared/base/for-each.js";
 import type { Requests } from "../../source/document/requests.js";
 import { specWarnings } from "../../source/document/warnings.js";
 import { printWarning } from "../output/print.js";

@@ -1,7 +1,7 @@
 import { create } from "@bufbuild/protobuf";
+import { forEach } from "../../client/calls/for-each.js";
 import { type Team, TeamSchema } from "../../proto/gen/spokework/v1/team_pb.js";
 import { ignoring } from "../../shared/base/errors.js";
-import { forEach } from "../../shared/base/for-each.js";
 import type { Json } from "../../shared/base/json.js";
 import { teamDocument } from "../../source/document/write.js";
 import { plain } from "../output/plain.js";

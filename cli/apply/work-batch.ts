@@ -1,10 +1,10 @@
 import { UnknownClusterError } from "../../client/calls/errors.js";
+import { forEach, throwAll } from "../../client/calls/for-each.js";
 import { conditionGoal } from "../../client/works/goals.js";
 import { waitForAll } from "../../client/works/wait.js";
 import { previewSpec, storeWork } from "../../client/works/write.js";
 import type { ApplyWorkRequest, Work } from "../../proto/gen/spokework/v1/work_pb.js";
 import { hasCode, ignoring, messageOf } from "../../shared/base/errors.js";
-import { forEach, throwAll } from "../../shared/base/for-each.js";
 import { counted } from "../output/cells.js";
 import { plain } from "../output/plain.js";
 import { print, printNote } from "../output/print.js";

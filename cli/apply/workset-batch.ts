@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { create, toBinary } from "@bufbuild/protobuf";
+import { forEach, throwAll } from "../../client/calls/for-each.js";
 import { storeWorkSet } from "../../client/worksets/methods.js";
 import type {
   ApplyWorkSetRequest,
@@ -8,15 +9,14 @@ import type {
 } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { PreviewWorkSetResponseSchema, WorkSetSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
 import { hasCode } from "../../shared/base/errors.js";
-import { forEach, throwAll } from "../../shared/base/for-each.js";
 import { type Json, valueAt } from "../../shared/base/json.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { workSetDocument } from "../../source/document/write.js";
 import { color } from "../output/color.js";
 import { plain } from "../output/plain.js";
 import { print, printWarning } from "../output/print.js";
 import { withProgress } from "../output/progress.js";
 import { waiting } from "../runtime/waiting.js";
-import { someNames } from "../views/rollout.js";
 import { noteLagging } from "../views/workset.js";
 import {
   awaitsTeam,
@@ -37,7 +37,7 @@ export function workSetDifference(
   const subject = `workset/${name}`;
   if (result.case === "preview") return previewDifference(subject, clusters, result.value);
   if (result.case !== "removed") return failureDifference(subject, clusters, result.value ?? "");
-  const where = someNames(clusters, clusters.length);
+  const where = nameSome(clusters);
   const text = color.red(plain(`# work ${name} on ${where}: no longer selected; --allow-removal removes it`));
   const items = clusters.map((cluster) => `its work on ${cluster}`);
   const removal = { subject, items, heldBecause: "no longer selected" };

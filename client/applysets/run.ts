@@ -9,10 +9,10 @@ import type {
 } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import { backoffMs, sleep } from "../../shared/base/backoff.js";
 import { hasCode, SpokeworkError } from "../../shared/base/errors.js";
-import { forEach } from "../../shared/base/for-each.js";
 import { type DocumentName, documentTitle, isToStore } from "../../shared/work/document-ref.js";
 import { signIntent } from "../../shared/work/signature.js";
 import type { Api } from "../calls/api.js";
+import { forEach } from "../calls/for-each.js";
 import { retrying } from "../calls/retry.js";
 import { privateKeyOf } from "../calls/signing.js";
 import { type ApplyRequest, isCluster, isWork, isWorkSet, nameOf, type SetDocument } from "./documents.js";
