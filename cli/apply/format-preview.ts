@@ -1,11 +1,11 @@
 import { objectName } from "../../client/calls/errors.js";
 import type { ObjectChange, Preview, ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { decodeJson, type Json } from "../../shared/base/json.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { errorType } from "../../shared/work/resource-error.js";
 import { color } from "../output/color.js";
 import { plain } from "../output/plain.js";
 import { yamlDiff } from "../output/yaml-diff.js";
-import { someNames } from "../views/rollout.js";
 import type { Difference } from "./batch.js";
 import { withoutUnnamedSecrets } from "./unnamed-secrets.js";
 
@@ -71,7 +71,7 @@ function summarizePreview({ changes }: Preview): string {
 
 export function previewDifference(subject: string, clusters: readonly string[], answer: Preview): Difference {
   const preview = withoutUnnamedSecrets(answer);
-  const where = someNames(clusters, clusters.length);
+  const where = nameSome(clusters);
   return {
     text: formatPreview(where, preview),
     summary: `${subject} on ${where}: ${summarizePreview(preview)}`,
@@ -81,6 +81,6 @@ export function previewDifference(subject: string, clusters: readonly string[], 
 }
 
 export function failureDifference(subject: string, clusters: readonly string[], failure: string): Difference {
-  const summary = `${subject} on ${someNames(clusters, clusters.length)}: ${failure}`;
+  const summary = `${subject} on ${nameSome(clusters)}: ${failure}`;
   return { text: "", summary, errors: ["Unavailable"], answer: { subject, clusters, failure } };
 }

@@ -1,3 +1,4 @@
+import { nameSome } from "../../shared/base/name-some.js";
 import { color } from "../output/color.js";
 import { plain } from "../output/plain.js";
 import { type Cell, columnLayout, formatTable } from "../output/table.js";
@@ -47,8 +48,7 @@ export function groupFindings(findings: readonly Finding[]): FindingGroup[] {
 export function formatFindings(findings: readonly Finding[]): string {
   const paragraphs = groupFindings(findings).map(
     ({ reason, failed, facts, remedies, subjects, subjectCount }) => {
-      const more = subjectCount - subjects.length;
-      const named = subjects.join(", ") + (more > 0 ? ` and ${more} more` : "");
+      const named = nameSome(subjects, subjects.length, subjectCount);
       return [
         `${color[failed ? "red" : "yellow"](plain(reason))}: ${color.bold(plain(named))}`,
         ...facts.map((fact) => `  ${plain(fact)}`),

@@ -1,6 +1,7 @@
 import type { Client } from "../../client/index.js";
 import { workStateNames, workStateWords } from "../../client/words/counts.js";
 import { GetFleetStatusResponseSchema } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { statusDocument } from "../../source/document/write.js";
 import { selectorFlag } from "../flags/selector.js";
 import type { Flags } from "../flags/verb-flags.js";
@@ -9,7 +10,7 @@ import { isDocumentFormat, printDocument } from "../output/listing.js";
 import { plain } from "../output/plain.js";
 import { print } from "../output/print.js";
 import { formatTable } from "../output/table.js";
-import { groupLines, someNames } from "../views/rollout.js";
+import { groupLines } from "../views/rollout.js";
 import { workSetView } from "../views/workset.js";
 
 /** So that a hundred WorkSets still fit one screen. */
@@ -27,7 +28,7 @@ export async function showFleetStatus(client: Client, flags: Flags): Promise<voi
   }
   const { clusters, works, workSets, failures } = status;
   const { total = 0, connected = 0, paused, offline = [] } = clusters ?? {};
-  const away = `offline (${someNames(offline, total - connected)})`;
+  const away = `offline (${nameSome(offline, 3, total - connected)})`;
   const complete = (phase?: string): number => Number(phase === "Complete");
   const shown = workSets
     .toSorted((a, b) => complete(a.status?.phase) - complete(b.status?.phase))

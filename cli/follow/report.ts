@@ -1,4 +1,5 @@
 import { messageOf } from "../../shared/base/errors.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import type { Logger } from "../../shared/process/log.js";
 import { documentTitle } from "../../shared/work/document-ref.js";
 import type { Commands } from "../output/command-lines.js";
@@ -6,13 +7,13 @@ import type { PollResult } from "./poll.js";
 
 /** What is held, and how to release it. */
 export function holdMessage({ applySet, revision, held, unrelated }: PollResult, commands: Commands): string {
-  const titles = held.slice(0, 5).map(({ document }) => documentTitle(document));
+  const titles = held.map(({ document }) => documentTitle(document));
   const cause = applySet.held?.storeLost
     ? "may undo what the hub's store has lost"
     : "does not descend from the apply set's revision";
   const what = unrelated
     ? `${revision} ${cause}, so none of it was applied`
-    : `removals are held: ${titles.join(", ")}${held.length > 5 ? ` and ${held.length - 5} more` : ""}`;
+    : `removals are held: ${nameSome(titles, 5)}`;
   const approve = commands.spokework("approve", "applyset", applySet.name, "--revision", revision);
   return `${what}. See \`${commands.spokework("describe", "applyset", applySet.name)}\`, and then: ${approve}`;
 }

@@ -8,6 +8,7 @@ import {
 } from "../../proto/gen/spokework/v1/apply_set_pb.js";
 import type { MemberOf } from "../../proto/gen/spokework/v1/membership_pb.js";
 import type { JsonObject } from "../../shared/base/json.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { documentTitle } from "../../shared/work/document-ref.js";
 import { shortHash } from "../output/cells.js";
 import type { View } from "../output/listing.js";
@@ -40,10 +41,9 @@ export function unrelatedText({ revision, storeLost }: Pick<Hold, "revision" | "
 }
 
 export function removalText({ document, cause, items, itemCount, heldBecause }: Removal): string {
-  const more = itemCount > items.length ? ` and ${itemCount - items.length} more` : "";
+  const removed = nameSome(items, items.length, itemCount);
   const title = documentTitle(document);
-  const what =
-    cause === "Pruned" ? `prune ${title}` : `apply ${title}, and remove ${items.join(", ")}${more}`;
+  const what = cause === "Pruned" ? `prune ${title}` : `apply ${title}, and remove ${removed}`;
   return heldBecause ? `${what} (${heldBecause})` : what;
 }
 

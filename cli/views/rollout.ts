@@ -1,6 +1,7 @@
 import { type RolloutPart, rolloutCountsText, rolloutParts } from "../../client/words/counts.js";
 import type { CauseGroup } from "../../proto/gen/spokework/v1/cause_pb.js";
 import type { ClusterCounts, WorkSet } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { counted } from "../output/cells.js";
 import { color, type Tone } from "../output/color.js";
 import { plain } from "../output/plain.js";
@@ -38,16 +39,11 @@ export function progressBar(counts: ClusterCounts | undefined): string {
     .join("");
 }
 
-export function someNames(names: readonly string[], count: number): string {
-  const shown = names.slice(0, 3);
-  return shown.join(", ") + (count > shown.length ? ` and ${count - shown.length} more` : "");
-}
-
 /** A heading and one line for each group, or nothing. */
 export function groupLines(heading: string, groups: readonly CauseGroup[], tone: Tone): string[] {
   const rows = groups.map(({ reason, work, count, clusters, message, since }): Cell[] => [
     { text: reason, tone },
-    `${work ? `${work} on ` : ""}${counted(count, "cluster")}: ${someNames(clusters, count)}`,
+    `${work ? `${work} on ` : ""}${counted(count, "cluster")}: ${nameSome(clusters, 3, count)}`,
     since ? `since ${isoTime(since)}` : "",
     message,
   ]);

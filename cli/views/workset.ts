@@ -1,11 +1,12 @@
 import { age } from "../../client/words/age.js";
 import type { WorkSet } from "../../proto/gen/spokework/v1/fleet_pb.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { formatSelector } from "../../shared/work/selector.js";
 import { workSetDocument } from "../../source/document/write.js";
 import type { View } from "../output/listing.js";
 import { printNote } from "../output/print.js";
 import { pausedWorkSetNote } from "./outcomes.js";
-import { phaseCell, someNames } from "./rollout.js";
+import { phaseCell } from "./rollout.js";
 
 export function selectorText({ spec }: WorkSet): string {
   return formatSelector(spec?.clusterSelector) || "(every cluster)";
@@ -46,6 +47,6 @@ export function noteLagging(workSet: WorkSet): void {
   const paused = pausedWorkSetNote(workSet);
   if (paused) printNote(paused);
   for (const { reason, message, clusters, count } of status?.lagging ?? []) {
-    printNote(`workset/${name} on ${someNames(clusters, count)}: ${reason}: ${message}`);
+    printNote(`workset/${name} on ${nameSome(clusters, 3, count)}: ${reason}: ${message}`);
   }
 }

@@ -18,6 +18,7 @@ import {
 import { RenderedFromSchema } from "../../proto/gen/spokework/v1/variant_pb.js";
 import type { ApplyWorkRequest } from "../../proto/gen/spokework/v1/work_pb.js";
 import { badInput, placed } from "../../shared/base/errors.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import type { CallOptions } from "../../shared/grpc/connect.js";
 import { normalizeSpec } from "../../shared/validation/normalize-spec.js";
 import { specDigest } from "../../shared/work/bundle.js";
@@ -206,10 +207,10 @@ async function checkedAssignments(
 function skippedWarnings(skipped: ReadonlyMap<string, string>): string[] {
   const byCause = new Map<string, string[]>();
   for (const [cluster, cause] of skipped) byCause.set(cause, [...(byCause.get(cause) ?? []), cluster]);
-  return Array.from(byCause, ([cause, clusters]) => {
-    const more = clusters.length > 5 ? ` and ${clusters.length - 5} more` : "";
-    return `not rendered for ${clusters.toSorted().slice(0, 5).join(", ")}${more}: ${cause}`;
-  });
+  return Array.from(
+    byCause,
+    ([cause, clusters]) => `not rendered for ${nameSome(clusters.toSorted(), 5)}: ${cause}`,
+  );
 }
 
 /** Adds a variant for each matching cluster. The spec need not be normalised. Nothing is stored. */

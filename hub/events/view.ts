@@ -6,6 +6,7 @@ import {
   type EventRecord,
   EventSchema,
 } from "../../proto/gen/spokework/v1/event_pb.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { matchesSelector } from "../../shared/work/selector.js";
 import { labelsOf } from "../index/entries.js";
 import type { WorkIndex } from "../index/work-index.js";
@@ -17,9 +18,8 @@ export type Reader = Pick<CallContext, "caller" | "mayAccess">;
 const namesInSummary = 3;
 
 function listed(clusters: readonly string[]): string {
-  const shown = clusters.slice(0, namesInSummary).join(", ");
-  const more = clusters.length - namesInSummary;
-  return more > 0 ? `${clusters.length} clusters (${shown} and ${more} more)` : shown;
+  const shown = nameSome(clusters, namesInSummary);
+  return clusters.length > namesInSummary ? `${clusters.length} clusters (${shown})` : shown;
 }
 
 function summaryOf({ type, name, generation }: EventRecord, clusters: readonly string[]): string {

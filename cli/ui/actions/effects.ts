@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { objectName, type Work } from "../../../client/index.js";
 import type { Action } from "../../../proto/gen/spokework/ui/v1/view_pb.js";
+import { nameSome } from "../../../shared/base/name-some.js";
 import { secretValuesOf } from "../../../shared/secrets/mask.js";
 import { hookOf, type OperationType } from "../../../shared/work/hooks.js";
 import type { ObjectName } from "../../../shared/work/object-name.js";
@@ -24,8 +25,7 @@ function about(
   destructive = false,
 ): Effect[] {
   if (items.length === 0) return [];
-  const more = items.length > itemsShown ? ` and ${items.length - itemsShown} more` : "";
-  return [{ text: sentence(items.slice(0, itemsShown).join(", ") + more), destructive }];
+  return [{ text: sentence(nameSome(items, itemsShown)), destructive }];
 }
 
 function takenFields(work: Work): Effect[] {

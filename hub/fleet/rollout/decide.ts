@@ -1,5 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { type RolloutState, RolloutStateSchema } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
+import { nameSome } from "../../../shared/base/name-some.js";
 import { concurrencyAt, type Plan, stageAt, toleratedFailures } from "./plan.js";
 
 /**
@@ -170,7 +171,7 @@ function evaluateStage(
   if (failed.length > tolerated) {
     if (!plan.halts) return enter("Progressing");
     const names = failed.map(({ cluster }) => cluster).sort();
-    const shown = names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
+    const shown = nameSome(names);
     return enter("Halted", `${shown} failed in stage ${stage.name}, and maxFailures is ${tolerated}`);
   }
   const unfinished = (member: Member): boolean =>
