@@ -1,5 +1,6 @@
-import { createHash, createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
 import { createServer, type IncomingMessage } from "node:http";
+import { equalInConstantTime } from "../../shared/base/constant-time.js";
 import { listenOn } from "../../shared/net/listen.js";
 
 export interface Webhook {
@@ -11,8 +12,7 @@ export interface Webhook {
 const maxBodyBytes = 25 * 1024 * 1024;
 
 function isSame(given: string | string[] | undefined, expected: string): boolean {
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return typeof given === "string" && timingSafeEqual(digest(given), digest(expected));
+  return typeof given === "string" && equalInConstantTime(given, expected);
 }
 
 async function statusFor(request: IncomingMessage, readSecret: () => Promise<string>): Promise<number> {

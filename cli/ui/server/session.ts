@@ -1,4 +1,5 @@
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes } from "node:crypto";
+import { equalInConstantTime } from "../../../shared/base/constant-time.js";
 
 /** Who may use the view: a one-time secret buys a token, which lasts as long as the process. */
 export interface Session {
@@ -10,12 +11,6 @@ export interface Session {
 }
 
 const randomText = (): string => randomBytes(32).toString("base64url");
-
-/** Compares digests, so that the time taken shows neither the content nor the length. */
-function equalInConstantTime(a: string, b: string): boolean {
-  const digestOf = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return timingSafeEqual(digestOf(a), digestOf(b));
-}
 
 export function createSession(): Session {
   const token = randomText();
