@@ -1,18 +1,11 @@
 import type { ResourceMeta } from "../../proto/gen/spokework/v1/status_pb.js";
 
+export { apiVersionOf, splitApiVersion } from "../../shared/work/api-version.js";
+
 export type Address = Pick<ResourceMeta, "group" | "version" | "kind" | "resource" | "namespace" | "name">;
 type Collection = Pick<Address, "group" | "version" | "resource" | "namespace">;
 
 const segment = encodeURIComponent;
-
-export function apiVersionOf({ group, version }: Pick<Address, "group" | "version">): string {
-  return group ? `${group}/${version}` : version;
-}
-
-export function splitApiVersion(apiVersion: string): Pick<Address, "group" | "version"> {
-  const slash = apiVersion.indexOf("/");
-  return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };
-}
 
 export function versionPath({ group, version }: Pick<Address, "group" | "version">): string {
   return group ? `/apis/${segment(group)}/${segment(version)}` : `/api/${segment(version)}`;

@@ -1,15 +1,8 @@
 import type { ApiKind } from "../../../proto/gen/spokework/v1/variant_pb.js";
 import { type JsonObject, listAt, textAt, valueAt } from "../../../shared/base/json.js";
+import { apiVersionOf } from "../../../shared/work/api-version.js";
 
 export type Kind = Pick<ApiKind, "group" | "version" | "kind" | "resource" | "namespaced">;
-
-export function apiVersionOf({ group, version }: Pick<Kind, "group" | "version">): string {
-  return group ? `${group}/${version}` : version;
-}
-
-export function groupOf(apiVersion: string): string {
-  return apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0));
-}
 
 /** The kinds that a CustomResourceDefinition serves; none for another object. */
 export function kindsDefinedBy(object: JsonObject): Kind[] {

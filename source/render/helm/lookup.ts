@@ -1,6 +1,7 @@
 import { isObject, type JsonObject, textAt } from "../../../shared/base/json.js";
 import { quote } from "../../../shared/base/suggest.js";
-import { apiVersionOf, groupOf, type Kind } from "./discovery.js";
+import { apiVersionOf, groupOf } from "../../../shared/work/api-version.js";
+import type { Kind } from "./discovery.js";
 
 /** One call of `lookup` in a template. */
 export interface Lookup {

@@ -1,10 +1,10 @@
 import { isObject, type JsonObject, textAt } from "../../../shared/base/json.js";
 import { clusterScopedKinds } from "../../../shared/validation/cluster-scoped-kinds.js";
 import { optionAnnotations } from "../../../shared/work/annotations.js";
+import { groupOf } from "../../../shared/work/api-version.js";
 import { type Release, releaseAnnotations } from "../../../shared/work/helm-release.js";
 import { shown } from "../../manifest/files.js";
 import { type Document, parseDocuments } from "../../manifest/read.js";
-import { groupOf } from "./discovery.js";
 
 /** The objects that `helm template` printed, each placed in its template. */
 export function parseHelmOutput(output: string): Document[] {

@@ -1,6 +1,7 @@
 import { badInput } from "../../../shared/base/errors.js";
 import { type JsonObject, textAt } from "../../../shared/base/json.js";
 import { scrubText } from "../../../shared/secrets/scrub.js";
+import { apiVersionOf } from "../../../shared/work/api-version.js";
 import type { Release } from "../../../shared/work/helm-release.js";
 import { objectNameOf } from "../../../shared/work/object-name.js";
 import type { RenderTarget } from "../../../shared/workset/workload-source.js";
@@ -12,7 +13,7 @@ import { digestOf } from "../workspace/file-tree.js";
 import { programMessage } from "../workspace/program-messages.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { type Chart, type ChartCopy, copyChart } from "./chart.js";
-import { apiVersionOf, distinctKinds, type Kind, kindsDefinedBy, unmappedKinds } from "./discovery.js";
+import { distinctKinds, type Kind, kindsDefinedBy, unmappedKinds } from "./discovery.js";
 import {
   isSecretThatUpgradesWrite,
   namesakeOf,

@@ -5,7 +5,8 @@ import type { AddressInfo } from "node:net";
 import { unescape as percentDecoded } from "node:querystring";
 import type { Capabilities } from "../../../proto/gen/spokework/v1/variant_pb.js";
 import { type JsonObject, stringifyJson } from "../../../shared/base/json.js";
-import { aggregatedDiscovery, aggregatedType, apiVersionOf, type Kind, resourceList } from "./discovery.js";
+import { apiVersionOf } from "../../../shared/work/api-version.js";
+import { aggregatedDiscovery, aggregatedType, type Kind, resourceList } from "./discovery.js";
 import type { AnsweredLookup, Lookup } from "./lookup.js";
 
 export interface StandInOptions {
