@@ -9,7 +9,7 @@ import { badInput } from "../base/errors.js";
 import { quote, suggest } from "../base/suggest.js";
 import { labelKeyProblem, labelsProblem, labelValueProblem } from "./names.js";
 
-const operators = ["In", "NotIn", "Exists", "DoesNotExist"];
+export const selectorOperators = ["In", "NotIn", "Exists", "DoesNotExist"];
 
 /** As in Kubernetes, but an absent selector matches everything, like an empty one. */
 export function matchesSelector(
@@ -28,8 +28,8 @@ export function matchesSelector(
 }
 
 export function requirementProblem({ key, operator, values }: LabelRequirement): string | undefined {
-  if (!operators.includes(operator)) {
-    return `unknown operator ${quote(operator)}; ${suggest(operator, operators)}`;
+  if (!selectorOperators.includes(operator)) {
+    return `unknown operator ${quote(operator)}; ${suggest(operator, selectorOperators)}`;
   }
   const takesValues = operator === "In" || operator === "NotIn";
   if (takesValues !== values.length > 0) {

@@ -1,13 +1,12 @@
 import { createHash } from "node:crypto";
 import type { JsonObject } from "../../shared/base/json.js";
 import { labelValueProblem } from "../../shared/work/names.js";
+import { selectorOperators } from "../../shared/work/selector.js";
 import type { Field } from "./field.js";
 import { compact } from "./output.js";
 
 /** One condition on a cluster's labels. A list of them must all hold. */
 export type Requirement = { key: string; operator: string; values: string[] };
-
-const operators = ["In", "NotIn", "Exists", "DoesNotExist"];
 
 export function readSelector(selector: Field): Requirement[] {
   const labels = selector.get("matchLabels").entries();
@@ -16,8 +15,8 @@ export function readSelector(selector: Field): Requirement[] {
     ...labels.map(([key, value]) => ({ key, operator: "In", values: [value.text()] })),
     ...expressions.map((expression) => {
       const [key, operator] = [expression.get("key").text(), expression.get("operator").text()];
-      if (!key || !operators.includes(operator))
-        throw expression.invalid(`expected a key, and one of the operators ${operators.join(", ")}`);
+      if (!key || !selectorOperators.includes(operator))
+        throw expression.invalid(`expected a key, and one of the operators ${selectorOperators.join(", ")}`);
       const values = expression.get("values").items();
       return { key, operator, values: values.map((value) => value.text()) };
     }),
