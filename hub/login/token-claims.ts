@@ -1,5 +1,6 @@
 import type { Issuer } from "../../proto/gen/spokework/v1/login_pb.js";
 import { type Json, type JsonObject, valueAt } from "../../shared/base/json.js";
+import { splitJsonPointer } from "../../shared/expressions/json-pointer.js";
 import { Refusal } from "../model/refusal.js";
 
 /** A token whose signature, audience and times have been checked. */
@@ -14,11 +15,9 @@ export interface VerifiedToken {
 /** A token may be at most this old, whenever it expires. */
 export const maxTokenAgeMs = 24 * 3_600_000;
 
-const unescapePointer = (part: string): string => part.replaceAll("~1", "/").replaceAll("~0", "~");
-
 /** A claim as texts: one for a scalar, and one for each scalar in a list. A nested claim is named by a JSON Pointer. */
 export function claimValues({ claims }: VerifiedToken, name: string): string[] {
-  const path = name.startsWith("/") ? name.slice(1).split("/").map(unescapePointer) : [name];
+  const path = name.startsWith("/") ? splitJsonPointer(name) : [name];
   // At many providers users can type in any address.
   if (path[0] === "email" && String(claims.email_verified) === "false") return [];
   const value = valueAt(claims, ...path) ?? null;

@@ -2,6 +2,7 @@ import jsonPatch from "fast-json-patch";
 import { badInput } from "../base/errors.js";
 import { canonicalJson, isObject, type Json, valueAt } from "../base/json.js";
 import { quote, suggest } from "../base/suggest.js";
+import { splitJsonPointer } from "../expressions/json-pointer.js";
 
 export type Operation =
   | { op: "add" | "replace" | "test"; path: string; value: Json }
@@ -61,13 +62,9 @@ export function applyOperation(document: Json, operation: Operation, spend: Spen
   }
 }
 
-function keysOf(pointer: string): string[] {
-  return pointer.split("/").slice(1).map(jsonPatch.unescapePathComponent);
-}
-
 function existing(document: Json, pointer: string): Json {
   let current = document;
-  for (const key of keysOf(pointer)) {
+  for (const key of splitJsonPointer(pointer)) {
     const next = Array.isArray(current) && key === "length" ? undefined : valueAt(current, key);
     if (next === undefined) throw badInput(`there is nothing at ${quote(pointer)}`);
     current = next;
