@@ -72,7 +72,7 @@ async function openView(endpoint: Endpoint = env.endpoint) {
   return { api, config, openTab };
 }
 
-test("a conflict shows its field and manager, and its remedy mends it", async () => {
+test("a conflict shows its field and manager, and its remedy fixes it", async () => {
   const work = await scenario(env);
   await work.apply([configMap("settings")]);
   const { api, openTab } = await openView();

@@ -1,4 +1,4 @@
-// One test file, so that the suites share one demo and one browser. The last ones mend or stop what the first look at.
+// One test file, so that the suites share one demo and one browser. The last ones fix or stop what the first look at.
 import "./suites/screens.js";
 import "./suites/navigation.js";
 import "./suites/work-actions.js";

@@ -7,7 +7,7 @@ async function imageOf(cluster: string, name: string): Promise<string> {
 }
 
 describe("two clicks from the first screen", () => {
-  test("show a conflict's field, its manager and the action that mends it", async () => {
+  test("show a conflict's field, its manager and the action that fixes it", async () => {
     const { page } = await open("/");
     const field = '.spec.template.spec.containers[name="gateway"].image';
     await link(region(page, "Failures"), "gateway").click();

@@ -21,7 +21,7 @@ export function Remedies({ remedies }: { remedies: readonly Remedy[] }): ReactNo
   );
 }
 
-/** The diagnosis of `describe`: what is wrong, with which objects, and what mends it. */
+/** The diagnosis of `describe`: what is wrong, with which objects, and what fixes it. */
 export function Findings({ findings }: { findings: readonly Finding[] }): ReactNode {
   return findings.map(({ reason, failed, subjects, subjectCount, facts, remedies }) => (
     <div
