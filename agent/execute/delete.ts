@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import type { ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { type JsonObject, textAt } from "../../shared/base/json.js";
+import { nameSome } from "../../shared/base/name-some.js";
 import { resourceError } from "../../shared/work/resource-error.js";
 import {
   type Address,
@@ -16,7 +17,6 @@ import type { ServedKind } from "../kube/discovery.js";
 import { type KubeResponse, succeeded } from "../kube/response.js";
 import { listAll } from "../kube/watch.js";
 import { wholeObject } from "../live/live-object.js";
-import { nameSome } from "../model/name-some.js";
 import { type Contained, inTheWay } from "../plan/prune/foreign-objects.js";
 import { checkDependents, checkOwnData, type DataCheck } from "../plan/prune/stored-data.js";
 import type { DeleteStep } from "../plan/steps.js";

@@ -1,1 +1,0 @@
-export { nameSome } from "../../shared/base/name-some.js";
