@@ -43,13 +43,16 @@ export function withTerms(metadata: JsonObject, terms: readonly LeaseTerm[]): Js
   };
 }
 
-/** Whether `found` is an earlier state of the Lease that we hold, which only a restore of etcd brings back. */
-export function isRestoredLease(
-  found: JsonObject,
-  held: JsonObject | undefined,
-  terms: readonly LeaseTerm[],
-): boolean {
+/**
+ * Whether `found` is an earlier state of the Lease that we hold, which only a restore of etcd brings back. It is not
+ * if a former leader has renewed it since the restore, without ever learning of us: that process leads again.
+ */
+export function isRestoredLease(found: JsonObject, held: JsonObject | undefined): boolean {
   const holder = termsOf(found).at(-1);
-  const ours = !holder || terms.some(({ instance }) => instance === holder.instance);
+  const ours =
+    !holder ||
+    termsOf(held).some(
+      ({ instance, renewedAt }) => instance === holder.instance && holder.renewedAt <= renewedAt,
+    );
   return ours && Number(resourceVersionOf(found)) < Number(resourceVersionOf(held));
 }

@@ -28,6 +28,8 @@ export interface Lease {
   /** Renews now. Success proves that no other process has led in the meantime. */
   confirm(): Promise<boolean>;
   writable(): boolean;
+  /** The last renewal is so old that a standby may soon take over, or one has. */
+  expired(): boolean;
   /** Why the API server or the Lease cannot be reached; empty when all is well. */
   fault(): string;
   /** Why this process leads without being able to renew; empty while it renews. */
@@ -97,7 +99,9 @@ export function createLease(client: KubeClient, namespace: string, identity: str
   /** `base` is the version of the Lease to replace. */
   async function write(action: "take" | "renew" | "release", base = current): Promise<KubeResponse> {
     const began = now();
-    const renewTime = new Date(began.wall).toISOString().replace("Z", "000Z");
+    // Within a term it rises even if the clock is set back, because copies of the Lease are ordered by it.
+    const time = action === "take" ? began.wall : Math.max(began.wall, Number(renewedAtOf(current)) + 1);
+    const renewTime = new Date(time).toISOString().replace("Z", "000Z");
     const metadata = (base?.metadata as JsonObject | undefined) ?? { name: leaseName };
     const body = {
       apiVersion: "coordination.k8s.io/v1",
@@ -143,7 +147,7 @@ export function createLease(client: KubeClient, namespace: string, identity: str
       interrupted = true;
       return false;
     }
-    const isRestored = succeeded(fresh) && isRestoredLease(fresh.body, current, terms);
+    const isRestored = succeeded(fresh) && isRestoredLease(fresh.body, current);
     if (response.code !== 409 && response.code !== 404) {
       // Only writes to the Lease are refused, as by a webhook. The read has to end the interruption.
       if (interrupted && isOurs(fresh.body)) {
@@ -194,6 +198,7 @@ export function createLease(client: KubeClient, namespace: string, identity: str
   return {
     confirm,
     writable,
+    expired: () => right() === undefined,
     fault,
     refusal: () => (right() === "read" ? `cannot renew the agent's Lease: ${lastFailure}` : ""),
     uid: () => uidOf(current),
