@@ -47,7 +47,8 @@ const isUnanswered = ({ code }: KubeResponse): boolean => code === noAnswer.unan
 const isOutage = (response: KubeResponse): boolean =>
   isUnanswered(response) || response.code >= 500 || response.code === 429;
 
-export function createGate(client: KubeClient, leading: () => boolean): WriteGate {
+/** `expired` says that the Lease is about to pass to a standby, or has. */
+export function createGate(client: KubeClient, leading: () => boolean, expired: () => boolean): WriteGate {
   /** The lanes in which a request failed slowly in the last minute, and whether none has got through since. */
   const hanging = new LRUCache<string, boolean>({ max: 1000, ttl: 60_000 });
   const lanes = createLanes((lane) => hanging.get(lane) === true);
@@ -58,7 +59,7 @@ export function createGate(client: KubeClient, leading: () => boolean): WriteGat
   async function send(lane: string, call: KubeRequest): Promise<KubeResponse> {
     const began = performance.now();
     const response = await client.send(call);
-    if (call.signal?.aborted) return heldWrite;
+    if (call.query?.dryRun && call.signal?.aborted) return heldWrite;
     if (isOutage(response) && performance.now() - began > slowMs) hanging.set(lane, true);
     else if (response.code >= 200 && !isOutage(response) && hanging.get(lane)) hanging.set(lane, false);
     return response;
@@ -87,6 +88,7 @@ export function createGate(client: KubeClient, leading: () => boolean): WriteGat
         const lane = laneOf(request.path, writing);
         let started = false;
         let dryRun: AbortController | undefined;
+        let sending: AbortController | undefined;
 
         async function run(): Promise<KubeResponse> {
           started = true;
@@ -98,13 +100,16 @@ export function createGate(client: KubeClient, leading: () => boolean): WriteGat
             dryRun && (await send(lane, extended(asDryRun(call), { signal: dryRun.signal, allowed })));
           if (probe && isOutage(probe))
             return isUnanswered(probe) ? { ...probe, code: noAnswer.unsent } : probe;
-          return write(lane, extended(call, { allowed }));
+          sending = new AbortController();
+          return write(lane, extended(call, { allowed, signal: sending.signal }));
         }
 
         return new Promise((resolve, reject) =>
           lanes.add(lane, {
             start: () => run().then(resolve, reject),
             delayed() {
+              // A write that is stuck on its way must not arrive after the next leader has acknowledged a pause.
+              if (expired()) sending?.abort();
               delayed?.();
               if (!delayed || !writing || open()) return false;
               if (started) dryRun?.abort();

@@ -98,7 +98,7 @@ export async function lead(
     }),
     now: Date.now,
     agentGuard: createAgentGuard(client, options),
-    gate: createGate(client, () => !signal.aborted && lease.writable() && !store.suspended()),
+    gate: createGate(client, () => !signal.aborted && lease.writable() && !store.suspended(), lease.expired),
     refineReadiness: readinessRefiner(client, queue.add, signal),
     trust: { cluster: credentials.cluster, keys: trustedKeys, labels: options.clusterLabels },
     namespaces: options.namespaces,
