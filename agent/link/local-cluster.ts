@@ -50,6 +50,8 @@ export interface LocalCluster {
 
 /** Checks a starting agent's state against the hub's memory, before anything is delivered or reported. */
 export interface Recaller {
+  /** A hub has answered, though it may need a few seconds more to decide on the session. */
+  hubAnswered(): void;
   /** Undefined once that is done. */
   memoryDigests(): { name: string; digest: string }[] | undefined;
   takeRecalled(recalled: readonly RecallResponse[], offer: AttachResponse): void;

@@ -71,12 +71,13 @@ async function recall(
  */
 async function* offers(
   hub: Hub,
-  { instance, leader, lease, ended }: SessionParts,
+  { instance, leader, lease, recaller, ended }: SessionParts,
 ): AsyncIterable<AttachResponse> {
   for (let renewedDespite = ""; ; ) {
     let rival = "";
     const request = { instance, leader, renewedDespite, terms: lease?.terms() };
     for await (const offer of hub.attach(request, { signal: ended.signal })) {
+      recaller?.hubAnswered();
       rival = offer.rival;
       if (!rival) yield offer;
     }

@@ -14,7 +14,7 @@ export interface Startup extends Recaller {
   run(signal: AbortSignal): Promise<void>;
 }
 
-/** How long the first writes wait for the hub, which may be down. */
+/** How long the first writes wait for the hub, which may be down. It counts again from each of its answers. */
 const startWaitMs = 5000;
 const retryMs = 100;
 
@@ -25,6 +25,7 @@ export function createStartup(context: Context, send: (report: WorkReport) => vo
   let withheld: Map<string, WorkReport> | undefined = new Map();
   /** When the previous agent was last attached. Set only once the state is known to be restored. */
   let formerEndedAt: number | undefined;
+  let hubAnsweredAt = Number.NEGATIVE_INFINITY;
 
   function enqueueAll(): void {
     for (const name of works.keys()) context.enqueue(name);
@@ -38,11 +39,16 @@ export function createStartup(context: Context, send: (report: WorkReport) => vo
   /** The stored state may be enforced without the hub, unless a pause or a generation could be missing from it. */
   function startUnconfirmed(): void {
     if (context.started || stale || ledger.policyUnknown || formerEndedAt !== undefined) return;
+    if (withheld && performance.now() - hubAnsweredAt < startWaitMs) return;
     context.started = true;
     enqueueAll();
   }
 
   return {
+    hubAnswered() {
+      hubAnsweredAt = performance.now();
+    },
+
     report(report) {
       if (withheld) withheld.set(report.name, report);
       else send(report);
