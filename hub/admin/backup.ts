@@ -1,13 +1,15 @@
 import { open } from "node:fs/promises";
-import { create, fromBinary, type MessageInitShape } from "@bufbuild/protobuf";
+import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { sizeDelimitedDecodeStream, sizeDelimitedEncode } from "@bufbuild/protobuf/wire";
 import { AuditEntrySchema, BackupEntrySchema } from "../../proto/gen/spokework/v1/admin_pb.js";
+import { PresenceRecordSchema } from "../../proto/gen/spokework/v1/store_pb.js";
 import { badInput, messageOf } from "../../shared/base/errors.js";
 import { connectNats, type Nats } from "../../shared/nats/connect.js";
 import { timeOf } from "../audit/audit-log.js";
 import { type AuditStream, openAuditStream } from "../audit/audit-stream.js";
 import { type HubKeys, loadKeys } from "../identity/keys.js";
 import { hubNatsEndpoint } from "../identity/nats-endpoint.js";
+import { presenceTable } from "../index/hub-state.js";
 import type { HubOptions } from "../model/options.js";
 import { exportStore, importStore, type StoreEntry } from "../store/export-import.js";
 import type { Store } from "../store/store.js";
@@ -59,6 +61,12 @@ async function restoreAudit(nats: Nats, replicas: number, older: readonly Uint8A
   for (let at = 0; at < all.length; at += 256) await Promise.all(all.slice(at, at + 256).map(audit.append));
 }
 
+/** The statuses in a backup say nothing of today, so each cluster is out of touch until its agent has reported again. */
+function asOutOfTouch(entry: StoreEntry): StoreEntry {
+  const presence = { ...fromBinary(PresenceRecordSchema, entry.value), outOfTouch: true };
+  return { ...entry, value: toBinary(PresenceRecordSchema, presence) };
+}
+
 async function fill(nats: Nats, keys: HubKeys, replicas: number, backup: Backup): Promise<Restored> {
   const row = sizeDelimitedDecodeStream(BackupEntrySchema, backup.content());
   const backupEpoch: bigint = (await row.next()).value.epoch;
@@ -68,7 +76,7 @@ async function fill(nats: Nats, keys: HubKeys, replicas: number, backup: Backup)
     for await (const entry of row) {
       counts.set(entry.bucket, (counts.get(entry.bucket) ?? 0) + 1);
       if (entry.bucket === auditBucket) audited.push(entry.value);
-      else yield entry;
+      else yield entry.bucket === presenceTable ? asOutOfTouch(entry) : entry;
     }
     await restoreAudit(nats, replicas, audited);
   }

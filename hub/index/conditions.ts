@@ -5,6 +5,7 @@ import type { WorkEntry } from "./entries.js";
 import {
   isOutOfTouch,
   isWithheld,
+  mayBeResumed,
   pauseAcknowledged,
   type ReportState,
   reportStateOf,
@@ -45,7 +46,9 @@ function pauseCondition(
 ): Condition | undefined {
   const { desired, reported, cluster } = work;
   const clusterPaused = cluster.record?.policy?.pause !== undefined;
-  const workHeard = !supersedes(desired?.pauseStamp, reported?.pauseStamp, epoch);
+  const workHeard =
+    !supersedes(desired?.pauseStamp, reported?.pauseStamp, epoch) &&
+    !(desired?.paused && mayBeResumed(cluster, desired.pauseStamp, epoch));
   const clusterHeard = pauseAcknowledged(cluster, epoch);
   const waiting = "waiting for the agent to acknowledge it";
   if (desired?.paused || clusterPaused) {

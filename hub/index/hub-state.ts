@@ -11,6 +11,8 @@ import { type ImageLists, openImageLists } from "./image-lists.js";
 import { limitUnclaimed, type UnclaimedLimit } from "./unclaimed-limit.js";
 import { openIndex, type Tables, type WorkIndex } from "./work-index.js";
 
+export const presenceTable = "presence";
+
 /** The works and clusters of one open store. */
 export interface HubState extends Tables {
   store: Store;
@@ -26,7 +28,7 @@ export function openHubState(store: Store): HubState {
     works: store.table("works", WorkRecordSchema, { compact: true }),
     statuses: store.table("statuses", StatusRecordSchema, { compact: true }),
     clusters: store.table("clusters", ClusterRecordSchema),
-    presence: store.table("presence", PresenceRecordSchema),
+    presence: store.table(presenceTable, PresenceRecordSchema),
   };
   const index = openIndex(store, tables);
   const teams = store.table("teams", TeamRecordSchema);

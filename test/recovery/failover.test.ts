@@ -297,4 +297,25 @@ describe("backup and restore", () => {
     const { items } = JSON.parse((await env.cli(["audit", "--limit", "10000", "-o", "json"])).stdout);
     expect(items.filter(({ action }: any) => action === "Join")).toHaveLength(1);
   }, 300_000);
+
+  test("nothing in a backup shows as Ready or Paused until the agent has reported again", async () => {
+    const held = { cluster, name: "held" };
+    await client.apply(work("held", "1"), applied);
+    await client.pause(held, applied);
+    expect(await env.cli(["backup", file("paused")])).toMatchObject({ code: 0 });
+    await client.resume(held, applied);
+    const shown = async () => {
+      const { status } = await client.get(held);
+      return ["Ready", "Paused"].map((type) => findCondition(status?.conditions, type)?.status);
+    };
+
+    await Promise.all([...pods, ...env.nats.names].map((name) => env.hold(name, "SIGKILL")));
+    for (const name of env.nats.names) rmSync(file(name), { recursive: true });
+    for (const name of env.nats.names) await env.release(name);
+    await eventually(async () => expect(await restore("paused")).toMatchObject({ code: 0 }), 120_000);
+    expect(await eventually(shown)).toEqual(["Unknown", "Unknown"]);
+
+    for (const name of pods) await env.release(name);
+    await eventually(async () => expect(await shown()).toEqual(["True", "False"]));
+  }, 300_000);
 });
