@@ -1,7 +1,8 @@
-import { AckPolicy, createInbox, DeliverPolicy, type Msg, nanos } from "nats";
+import { AckPolicy, DeliverPolicy, type Msg, nanos } from "nats";
 import { sleep } from "../../shared/base/backoff.js";
 import { messageOf } from "../../shared/base/errors.js";
 import { ignoringRefusal, refusals } from "./failure.js";
+import { addLeaderConsumer } from "./leader-consumer.js";
 import { recordStream, type StoreContext } from "./streams.js";
 
 export interface FeedMessage {
@@ -15,13 +16,12 @@ export interface FeedMessage {
 interface FeedHandler {
   /** Throws unless the stream answers and is still the same one. */
   check(): Promise<unknown>;
+  /** The server that led the stream at the last check. Undefined if the stream has one copy. */
+  leader(): string | undefined;
   /** Called for each message and each heartbeat. */
   heard(): void;
   receive(message: FeedMessage): void;
-  /**
-   * Whether, since the last call, a record that the stream has did not arrive. A consumer reads the copy on its own
-   * server, and goes on sending heartbeats when that copy has stopped following the leader.
-   */
+  /** Whether, since the last call, a record that the stream has did not arrive, though heartbeats may have. */
   stalled(): boolean;
   /** Called when the stream no longer holds the history that was received. */
   diverged(cause: string): void;
@@ -71,6 +71,22 @@ export async function followRecords(context: StoreContext, handler: FeedHandler)
   async function consume(after: number): Promise<void> {
     let count = 0;
     let quietBeats = 0;
+    const leader = handler.leader();
+    const inbox = await addLeaderConsumer(
+      manager,
+      {
+        description: context.replica,
+        deliver_policy: DeliverPolicy.StartSequence,
+        opt_start_seq: after + 1,
+        ack_policy: AckPolicy.None,
+        flow_control: true,
+        idle_heartbeat: nanos(heartbeatMs),
+        inactive_threshold: nanos(10_000),
+        mem_storage: true,
+        num_replicas: 1,
+      },
+      leader,
+    );
     const interrupt = (): void => subscription.unsubscribe();
 
     function receive(message: Msg): void {
@@ -98,7 +114,6 @@ export async function followRecords(context: StoreContext, handler: FeedHandler)
       }
     }
 
-    const inbox = createInbox();
     const subscription = nats.connection.subscribe(inbox, {
       callback(error, message) {
         try {
@@ -109,22 +124,14 @@ export async function followRecords(context: StoreContext, handler: FeedHandler)
         }
       },
     });
-    const watchdog = setInterval(() => (handler.stalled() || ++quietBeats > 3) && interrupt(), heartbeatMs);
+    const watchdog = setInterval(() => {
+      if (handler.stalled() || ++quietBeats > 3 || handler.leader() !== leader) interrupt();
+      // To learn of a new leader. A failure that lasts is logged when the consumer is made again.
+      else if (leader) handler.check().catch(() => undefined);
+    }, heartbeatMs);
     const stopListening = nats.onChange(interrupt);
     signal.addEventListener("abort", interrupt);
     try {
-      await manager.consumers.add(recordStream, {
-        description: context.replica,
-        deliver_subject: inbox,
-        deliver_policy: DeliverPolicy.StartSequence,
-        opt_start_seq: after + 1,
-        ack_policy: AckPolicy.None,
-        flow_control: true,
-        idle_heartbeat: nanos(heartbeatMs),
-        inactive_threshold: nanos(10_000),
-        mem_storage: true,
-        num_replicas: 1,
-      });
       if (!signal.aborted) await subscription.closed;
     } finally {
       interrupt();

@@ -80,6 +80,7 @@ export function openRecords(context: StoreContext): Records {
   let stalled = false;
   let skips = 0;
   let replicated = true;
+  let leader: string | undefined;
   let forged = 0;
   let heardAt = performance.now();
   let completeAt = Number.NEGATIVE_INFINITY;
@@ -202,6 +203,7 @@ export function openRecords(context: StoreContext): Records {
     if (storeMetadataOf(info).epoch !== epoch) diverged("it was replaced");
     if (info.state.last_seq < known) diverged("it was rolled back");
     replicated = info.config.num_replicas > 1;
+    leader = replicated ? info.cluster?.leader : undefined;
     return info.state.last_seq;
   }
 
@@ -307,6 +309,7 @@ export function openRecords(context: StoreContext): Records {
   ended.signal.addEventListener("abort", () => waiters.reached(Number.POSITIVE_INFINITY));
   void followRecords(context, {
     check: lastSequence,
+    leader: () => leader,
     heard: () => {
       heardAt = performance.now();
     },

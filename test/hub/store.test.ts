@@ -327,6 +327,28 @@ describe("on one NATS server", () => {
 describe("on three NATS servers", () => {
   const { held, open } = useNats(3);
 
+  test("every replica reads the leader's copy of the stream, also after the leader has changed", async () => {
+    const stores = [];
+    for (let count = 0; count < 4; count++) stores.push(await eventually(open));
+    const { manager } = stores[0]!;
+    const leader = async () => (await manager.streams.info(recordStream)).cluster?.leader;
+    async function readFromLeader() {
+      const consumers = await manager.consumers.list(recordStream).next();
+      const servers = consumers.filter((each) => each.push_bound).map((each) => each.cluster?.leader);
+      expect(servers).toEqual(Array(4).fill(await leader()));
+    }
+    await eventually(readFromLeader, 20_000);
+    const first = await leader();
+    await held.nats.connection.request(`$JS.API.STREAM.LEADER.STEPDOWN.${recordStream}`);
+    await eventually(async () => ![first, undefined].includes(await leader()));
+    await eventually(readFromLeader, 20_000);
+    await increment(counters(stores[0]!), "moved");
+    for (const store of stores) {
+      await store.catchUp();
+      expect(counters(store).get("moved")?.revision).toBe(1n);
+    }
+  });
+
   test("two replicas lose no acknowledged increment while the stream's leader is killed", async () => {
     const stores = [await eventually(open), await eventually(open)];
     const tables = stores.map(counters);
