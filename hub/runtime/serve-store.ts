@@ -1,5 +1,6 @@
 import { messageOf } from "../../shared/base/errors.js";
 import { deriveKey } from "../../shared/delivery/seal.js";
+import { watchAcceptQueue } from "../../shared/net/accept-queue.js";
 import type { Logger } from "../../shared/process/log.js";
 import { startReclaiming } from "../admin/full-store.js";
 import { startGarbageCollection } from "../admin/garbage-collection.js";
@@ -98,7 +99,8 @@ export async function serveStore(
   withdrawDisplacedWorks(state, log);
   startForgettingSignIns(identity.credentials, memory, store.signal, log);
   startGarbageCollection(state, registry, log);
-  const fleet = startFleet(state, liveness, sessions, audit, log);
+  const acceptQueue = watchAcceptQueue();
+  const fleet = startFleet(state, liveness, sessions, acceptQueue, audit, log);
   const events = openEventLog(store);
   const notifiers = openNotifiers(state, events);
   // After the fleet and the notifiers, or their blobs would count as unreferenced.
@@ -147,5 +149,17 @@ export async function serveStore(
     adminService,
   ].map((make) => make(deps));
 
-  return startServer({ options, keys, audit, identity, metrics, log, ready, state, applySets, services });
+  return startServer({
+    options,
+    keys,
+    audit,
+    identity,
+    metrics,
+    log,
+    ready,
+    state,
+    applySets,
+    services,
+    acceptQueue,
+  });
 }

@@ -21,6 +21,7 @@ import { SpokeworkError } from "../base/errors.js";
 import { formatAddress } from "../net/address.js";
 import { type HttpProxy, proxyFor, withoutBrackets } from "../net/proxy.js";
 import { limits } from "../work/limits.js";
+import { closingAbandonedDials } from "./abandoned-dials.js";
 import { errorCodeOf } from "./codes.js";
 import { createExchange } from "./exchange.js";
 import { methodDefinition } from "./method.js";
@@ -90,7 +91,7 @@ function dial(endpoint: Endpoint, proxy: HttpProxy | undefined): Client {
         ? undefined
         : new Error("the server's certificate is not a hub's"),
   });
-  return new Client(proxy ? `dns:${formatAddress(proxy)}` : endpoint.address, tls, {
+  return new Client(proxy ? `dns:${formatAddress(proxy)}` : endpoint.address, closingAbandonedDials(tls), {
     "grpc-node.flow_control_window": flowControlBytes,
     "grpc.max_receive_message_length": limits.messageBytes,
     "grpc.keepalive_time_ms": 10_000,

@@ -6,6 +6,7 @@ import { ServerCredentials } from "@grpc/grpc-js";
 import { waitAtMost } from "../../../shared/base/backoff.js";
 import { hubServerName } from "../../../shared/grpc/connect.js";
 import { generateKey } from "../../../shared/identity/key-pair.js";
+import type { AcceptQueue } from "../../../shared/net/accept-queue.js";
 import { parseAddress } from "../../../shared/net/address.js";
 import { listenOn } from "../../../shared/net/listen.js";
 import type { Audit } from "../../audit/audit-log.js";
@@ -28,6 +29,7 @@ export interface ServerDeps extends GateDeps {
   options: HubOptions;
   audit: Audit;
   services: readonly Service[];
+  acceptQueue: AcceptQueue;
   ready(): boolean;
 }
 
@@ -104,6 +106,7 @@ export async function startServer(deps: ServerDeps): Promise<HubServer> {
   listener.on("connection", (socket: Socket) => {
     sockets.add(socket.once("close", () => sockets.delete(socket)));
     anonymous.add(socket);
+    deps.acceptQueue.accepted();
   });
   listener.on("tlsClientError", (_error, socket) => socket.destroy());
 

@@ -3,6 +3,7 @@ import pLimit from "p-limit";
 import type { WorkSet } from "../../../proto/gen/spokework/v1/fleet_pb.js";
 import { type WorkSetRecord, WorkSetRecordSchema } from "../../../proto/gen/spokework/v1/fleet_store_pb.js";
 import { SpokeworkError } from "../../../shared/base/errors.js";
+import type { AcceptQueue } from "../../../shared/net/accept-queue.js";
 import type { Logger } from "../../../shared/process/log.js";
 import type { Audit } from "../../audit/audit-log.js";
 import type { Liveness } from "../../clusters/liveness.js";
@@ -39,6 +40,7 @@ export function startFleet(
   state: HubState,
   liveness: Liveness,
   sessions: Sessions,
+  acceptQueue: AcceptQueue,
   audit: Audit,
   log: Logger,
 ): Fleet {
@@ -63,6 +65,7 @@ export function startFleet(
     probe: (cluster: string) => sessions.of(cluster)?.probe(),
     busy: new Set<string>(),
     writing: pLimit(96),
+    giveWay: acceptQueue.drained,
   };
 
   function follow(name: string, record: WorkSetRecord | undefined): void {

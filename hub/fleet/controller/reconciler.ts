@@ -20,6 +20,8 @@ export interface ReconcilerDeps extends PlaceDeps {
   probe(cluster: string): void;
   /** Bounds the writes of all WorkSets together. */
   writing: LimitFunction;
+  /** Resolves when the hub has nothing more urgent to do than to write works. */
+  giveWay(): Promise<void>;
   /** The WorkSets that are reconciling, or in the interval after it. */
   busy: Set<string>;
   /** Called when the WorkSet's status may have changed. */
@@ -156,6 +158,7 @@ export function startReconciler(name: string, deps: ReconcilerDeps): Reconciler 
   }
 
   async function place(cluster: string): Promise<void> {
+    await deps.giveWay();
     await checkRender(deps, observations, name, cluster);
     if (await placeWork(deps, observations, name, cluster)) failures = 0;
   }
