@@ -1,11 +1,11 @@
 import type { Registry } from "prom-client";
 import { ignoring, messageOf } from "../../shared/base/errors.js";
 import type { Logger } from "../../shared/process/log.js";
-import type { AuditStream } from "../audit/audit-stream.js";
 import { workKey } from "../index/entries.js";
 import type { HubState } from "../index/hub-state.js";
 import { every } from "../model/every.js";
 import { addGauge } from "../model/metrics.js";
+import type { AuditStream } from "../store/audit-stream.js";
 import { releasedRecord } from "../works/write.js";
 
 const measureMs = 10_000;

@@ -9,7 +9,7 @@ import {
 } from "../../proto/gen/spokework/v1/admin_pb.js";
 import { badInput, hasCode, messageOf } from "../../shared/base/errors.js";
 import type { Logger } from "../../shared/process/log.js";
-import type { AuditStream } from "./audit-stream.js";
+import type { AuditStream } from "../store/audit-stream.js";
 import { SeenSecrets } from "./seen-secrets.js";
 
 export type AuditChange = Pick<AuditEntry, "author" | "action"> &

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { DiscardPolicy, nanos } from "nats";
 import { sleep } from "../../shared/base/backoff.js";
-import { storeFailure, throwStoreFailure } from "../store/failure.js";
-import type { Store } from "../store/store.js";
-import { ensureStream, auditStream as name } from "../store/streams.js";
+import { storeFailure, throwStoreFailure } from "./failure.js";
+import type { Store } from "./store.js";
+import { ensureStream, auditStream as name } from "./streams.js";
 
 /** The JetStream stream of the audit log. When it is full, the oldest messages are dropped. */
 export interface AuditStream {
