@@ -162,7 +162,7 @@ export const mutants: Mutant[] = [
   {
     name: "undo-needs-state",
     check: "can be undone",
-    flaw: "an agent that cannot store its state writes nothing, not even what would mend that",
+    flaw: "an agent that cannot store its state writes nothing, not even what would fix that",
     faults: /shipped webhook/,
     patches: [
       startWith("agent/state/store-first.js", "flushUnlessRefused", "return saver.flush().then(() => true);"),
