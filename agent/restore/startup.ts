@@ -14,8 +14,10 @@ export interface Startup extends Recaller {
   run(signal: AbortSignal): Promise<void>;
 }
 
-/** How long the first writes wait for the hub, which may be down. It counts again from each of its answers. */
+/** How long the first writes wait for the hub, which may be down. */
 const startWaitMs = 5000;
+/** How long they wait once it has answered, as it may take 4 s to decide on the session before it delivers. */
+const answeredWaitMs = 15_000;
 const retryMs = 100;
 
 /** `stale` says that the last leader may have enforced newer generations than it stored. */
@@ -25,7 +27,7 @@ export function createStartup(context: Context, send: (report: WorkReport) => vo
   let withheld: Map<string, WorkReport> | undefined = new Map();
   /** When the previous agent was last attached. Set only once the state is known to be restored. */
   let formerEndedAt: number | undefined;
-  let hubAnsweredAt = Number.NEGATIVE_INFINITY;
+  let hubAnsweredAt: number | undefined;
 
   function enqueueAll(): void {
     for (const name of works.keys()) context.enqueue(name);
@@ -39,14 +41,14 @@ export function createStartup(context: Context, send: (report: WorkReport) => vo
   /** The stored state may be enforced without the hub, unless a pause or a generation could be missing from it. */
   function startUnconfirmed(): void {
     if (context.started || stale || ledger.policyUnknown || formerEndedAt !== undefined) return;
-    if (withheld && performance.now() - hubAnsweredAt < startWaitMs) return;
+    if (hubAnsweredAt !== undefined && performance.now() - hubAnsweredAt < answeredWaitMs) return;
     context.started = true;
     enqueueAll();
   }
 
   return {
     hubAnswered() {
-      hubAnsweredAt = performance.now();
+      hubAnsweredAt ??= performance.now();
     },
 
     report(report) {

@@ -1,0 +1,30 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { createStartup } from "./startup.js";
+
+/** The agent never catches up with the hub. */
+function start(hubAnswers: boolean) {
+  const clock = vi.spyOn(performance, "now").mockReturnValue(0);
+  const caughtUp = vi.fn(async () => undefined);
+  const context: any = { works: new Map(), ledger: {}, started: false, reporter: { caughtUp } };
+  const startup = createStartup(context, () => undefined, false);
+  const stop = new AbortController();
+  onTestFinished(() => stop.abort());
+  if (hubAnswers) startup.hubAnswered();
+  void startup.run(stop.signal);
+  return async function hasStartedAt(ms: number): Promise<boolean> {
+    clock.mockReturnValue(ms);
+    if (hubAnswers) startup.hubAnswered();
+    const calls = caughtUp.mock.calls.length;
+    await vi.waitUntil(() => caughtUp.mock.calls.length > calls + 1, 10_000);
+    return context.started;
+  };
+}
+
+test("without a hub, the stored state is enforced", async () => {
+  expect(await start(false)(0)).toBe(true);
+});
+
+test("a hub that answers gets 15 s to deliver, however often it answers", async () => {
+  const hasStartedAt = start(true);
+  expect([await hasStartedAt(14_999), await hasStartedAt(15_000)]).toEqual([false, true]);
+});
