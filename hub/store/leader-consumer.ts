@@ -9,6 +9,8 @@ import { recordStream } from "./streams.js";
 /** With three servers, all of these miss the leader about once in 3,000 times. */
 const tries = { rounds: 5, atOnce: 4 };
 
+const inboxOf = ({ config }: ConsumerInfo): string => config.deliver_subject ?? "";
+
 /**
  * Adds a push consumer of the record stream on the server `leader`, or on any server if that is undefined or never
  * picked. Returns the subject that it delivers to, which it starts doing once that has a subscriber.
@@ -26,18 +28,18 @@ export async function addLeaderConsumer(
     return consumer;
   };
 
-  let chosen: ConsumerInfo | undefined;
-  for (let round = 0; leader && !chosen && round < tries.rounds; round++) {
+  // One that cannot be deleted expires, as it has no subscriber.
+  const discard = (adding: Promise<ConsumerInfo>, kept?: ConsumerInfo): Promise<boolean> =>
+    adding.then((each) => each !== kept && consumers.delete(recordStream, each.name)).catch(() => false);
+
+  for (let round = 0; leader && round < tries.rounds; round++) {
     const candidates = Array.from({ length: tries.atOnce }, add);
     const found = await Promise.any(candidates.map(onLeader)).catch(() => undefined);
-    // One that cannot be deleted expires, as it has no subscriber.
-    for (const candidate of candidates)
-      candidate
-        .then((each) => each !== found && consumers.delete(recordStream, each.name))
-        .catch(() => false);
-    // If none was added at all, NATS is not ready, and more rounds would only delay the caller's next try.
-    if (!found) await Promise.any(candidates).catch(() => candidates[0]);
-    chosen = found;
+    const discarded = Promise.all(candidates.map((each) => discard(each, found)));
+    if (found) return inboxOf(found);
+    await discarded;
+    // If none was added at all, NATS is not ready. The first one's error says why.
+    await Promise.any(candidates).catch(() => candidates[0]);
   }
-  return (chosen ?? (await add())).config.deliver_subject ?? "";
+  return inboxOf(await add());
 }
