@@ -63,7 +63,8 @@ async function restoreAudit(nats: Nats, replicas: number, older: readonly Uint8A
 
 /** The statuses in a backup say nothing of today, so each cluster is out of touch until its agent has reported again. */
 function asOutOfTouch(entry: StoreEntry): StoreEntry {
-  const presence = { ...fromBinary(PresenceRecordSchema, entry.value), outOfTouch: true };
+  const stored = fromBinary(PresenceRecordSchema, entry.value);
+  const presence = { ...stored, outOfTouch: true, fromBackup: true, held: undefined };
   return { ...entry, value: toBinary(PresenceRecordSchema, presence) };
 }
 

@@ -63,6 +63,7 @@ export function afterHeartbeat(
     hasHeartbeat: true,
     // The cluster stays out of touch until every work is reported again, or old statuses would look current.
     outOfTouch: reportsPending && presence?.outOfTouch === true,
+    fromBackup: reportsPending && presence?.fromBackup === true,
     wentBack: reportsPending && presence?.wentBack === true,
     held: policy,
     facts: create(ClusterFactsSchema, {

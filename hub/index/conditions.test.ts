@@ -9,8 +9,8 @@ import { isListed } from "./work-state.js";
 const pausedSays = { conditions: healthy.with(3, condition("Paused", "True", "Paused")) };
 const pausedCluster = create(ClusterRecordSchema, { policy: { pause: {}, pauseStamp: stamp(7) } });
 const presence = (init: object) => ({ presence: create(PresenceRecordSchema, init) });
-const backedUp = stamp(7, epoch - 1n);
-const restoredPause = { paused: true, pauseStamp: backedUp };
+const paused = { paused: true, pauseStamp: stamp(7) };
+const restored = presence({ outOfTouch: true, fromBackup: true });
 const blocked = { conditions: healthy.with(0, condition("Applied", "False", "DeleteBlocked")) };
 
 test.each([
@@ -80,30 +80,18 @@ test.each([
   ],
   [
     "an acknowledged pause on a cluster that is out of touch",
-    entry(
-      { paused: true, pauseStamp: stamp(7) },
-      { ...pausedSays, pauseStamp: stamp(7) },
-      presence({ outOfTouch: true }),
-    ),
+    entry(paused, { ...pausedSays, pauseStamp: stamp(7) }, presence({ outOfTouch: true })),
     "ClusterOutOfTouch ClusterOutOfTouch Paused",
   ],
   [
-    "a pause from a backup, before the agent has reported again",
-    entry(restoredPause, { ...pausedSays, pauseStamp: backedUp }, presence({ outOfTouch: true })),
-    "ClusterOutOfTouch ClusterOutOfTouch PauseRequested",
+    "an acknowledged pause in a backup",
+    entry(paused, { ...pausedSays, pauseStamp: stamp(7) }, restored),
+    "ClusterOutOfTouch ClusterOutOfTouch ClusterOutOfTouch",
   ],
   [
-    "a pause from a backup, after that",
-    entry(restoredPause, { ...pausedSays, pauseStamp: backedUp }),
-    "Applied Ready Paused",
-  ],
-  [
-    "a cluster's pause from a backup, before the agent has reported again",
-    entry({}, pausedSays, {
-      record: create(ClusterRecordSchema, { policy: { pause: {}, pauseStamp: backedUp } }),
-      ...presence({ outOfTouch: true, held: { acknowledgedPauseStamp: backedUp } }),
-    }),
-    "ClusterOutOfTouch ClusterOutOfTouch PauseRequested",
+    "a pause that only the agent held in a backup",
+    entry({}, { ...pausedSays, pauseStamp: stamp(7) }, restored),
+    "ClusterOutOfTouch ClusterOutOfTouch ClusterOutOfTouch",
   ],
   [
     "a work's pause on its way to a paused cluster",

@@ -5,7 +5,6 @@ import type { WorkEntry } from "./entries.js";
 import {
   isOutOfTouch,
   isWithheld,
-  mayBeResumed,
   pauseAcknowledged,
   type ReportState,
   reportStateOf,
@@ -45,10 +44,16 @@ function pauseCondition(
   fromAgent: readonly Condition[],
 ): Condition | undefined {
   const { desired, reported, cluster } = work;
+  // Since the backup, the agent may have been paused or resumed.
+  if (cluster.presence?.fromBackup && cluster.presence.outOfTouch)
+    return condition(
+      "Paused",
+      "Unknown",
+      "ClusterOutOfTouch",
+      "the agent has not reported since the store was restored",
+    );
   const clusterPaused = cluster.record?.policy?.pause !== undefined;
-  const workHeard =
-    !supersedes(desired?.pauseStamp, reported?.pauseStamp, epoch) &&
-    !(desired?.paused && mayBeResumed(cluster, desired.pauseStamp, epoch));
+  const workHeard = !supersedes(desired?.pauseStamp, reported?.pauseStamp, epoch);
   const clusterHeard = pauseAcknowledged(cluster, epoch);
   const waiting = "waiting for the agent to acknowledge it";
   if (desired?.paused || clusterPaused) {

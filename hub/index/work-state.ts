@@ -64,19 +64,8 @@ export function ownerOf({ desired, reported }: WorkEntry): string {
   return (desired?.specStamp ? desired.workSet : reported?.workSet) ?? "";
 }
 
-/** A pause from a backup may have been resumed since, which only the agent's next reports can tell. */
-export function mayBeResumed(
-  { presence }: ClusterEntry,
-  pauseStamp: Stamp | undefined,
-  epoch: bigint,
-): boolean {
-  return presence?.outOfTouch === true && pauseStamp?.epoch !== epoch;
-}
-
-export function pauseAcknowledged(cluster: ClusterEntry, epoch: bigint): boolean {
-  const { pause, pauseStamp } = cluster.record?.policy ?? {};
-  if (pause && mayBeResumed(cluster, pauseStamp, epoch)) return false;
-  return !supersedes(pauseStamp, cluster.presence?.held?.acknowledgedPauseStamp, epoch);
+export function pauseAcknowledged({ record, presence }: ClusterEntry, epoch: bigint): boolean {
+  return !supersedes(record?.policy?.pauseStamp, presence?.held?.acknowledgedPauseStamp, epoch);
 }
 
 export function hasFailed({ reported }: WorkEntry): boolean {
