@@ -67,6 +67,8 @@ export function createLease(client: KubeClient, namespace: string, identity: str
   let terms: LeaseTerm[] = [];
   let renewedAt = never;
   let readAt = never;
+  /** Since when renewals have failed while reads have not. An outage does not count, as nobody could take over in it. */
+  let refusedSince: number | undefined;
   let lastFailure = "";
   let renewing: Promise<boolean> | undefined;
   let lost = false;
@@ -120,7 +122,7 @@ export function createLease(client: KubeClient, namespace: string, identity: str
       : ({ method: "POST", path: collection } as const);
     const response = await client.send({ ...target, body, timeoutMs: leaseRequestMs, urgent: true });
     if (succeeded(response) && action === "renew") await prepareToResume();
-    if (succeeded(response)) [current, renewedAt] = [response.body, began];
+    if (succeeded(response)) [current, renewedAt, refusedSince] = [response.body, began, undefined];
     lastFailure = succeeded(response) ? "" : statusMessage(response);
     if (succeeded(response)) endInterruption();
     return response;
@@ -144,12 +146,13 @@ export function createLease(client: KubeClient, namespace: string, identity: str
     if (succeeded(response)) return true;
     const fresh = await read();
     if (!succeeded(fresh) && fresh.code !== 404) {
-      interrupted = true;
+      [interrupted, refusedSince] = [true, undefined];
       return false;
     }
     const isRestored = succeeded(fresh) && isRestoredLease(fresh.body, current);
     if (response.code !== 409 && response.code !== 404) {
       // Only writes to the Lease are refused, as by a webhook. The read has to end the interruption.
+      refusedSince ??= now().monotonic;
       if (interrupted && isOurs(fresh.body)) {
         if (isRestored) restored();
         await prepareToResume();
@@ -185,7 +188,9 @@ export function createLease(client: KubeClient, namespace: string, identity: str
    */
   async function readWhileRefused(signal: AbortSignal): Promise<void> {
     while (!signal.aborted && !lost) {
-      if (lastFailure && now().monotonic - renewedAt.monotonic > readInsteadAfterMs) {
+      const { monotonic } = now();
+      const refusedMs = monotonic - (refusedSince ?? monotonic);
+      if (refusedMs > leaseDurationMs && monotonic - renewedAt.monotonic > readInsteadAfterMs) {
         await prepareToResume();
         const began = now();
         const response = await read();

@@ -1,9 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { createLease } from "../../agent/election/lease.js";
 import { createGate } from "../../agent/execute/gate.js";
-import { createKubeClient } from "../../agent/kube/client.js";
+import { createKubeClient, type KubeRequest } from "../../agent/kube/client.js";
 import { noAnswer } from "../../agent/kube/response.js";
 import { startControlPlane } from "../../cli/local/control-plane.js";
+import { createLogger } from "../../shared/process/log.js";
 import { startLink } from "../faults/link.js";
 import { type TestCluster, testCluster } from "../support/control-plane.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
@@ -22,10 +24,7 @@ beforeAll(async () => {
 });
 afterAll(() => env?.stop());
 
-test.each([
-  ["arrives late while the Lease is held", "held", false, 201, 200],
-  ["is called off when the Lease expires", "expired", true, noAnswer.unanswered, 404],
-])("a write that is stuck on its way %s", async (_how, name, expires, answer, found) => {
+async function connectThroughLink() {
   const link = await startLink([cluster.port]);
   const access = {
     server: `https://127.0.0.1:${link.port}`,
@@ -36,6 +35,14 @@ test.each([
   const client = await createKubeClient(async () => access, "test");
   onTestFinished(client.close);
   onTestFinished(link.stop);
+  return { link, client };
+}
+
+test.each([
+  ["arrives late while the Lease is held", "held", false, 201, 200],
+  ["is called off when the Lease expires", "expired", true, noAnswer.unanswered, 404],
+])("a write that is stuck on its way %s", async (_how, name, expires, answer, found) => {
+  const { link, client } = await connectThroughLink();
   let expired = false;
   const gate = createGate(
     client,
@@ -56,4 +63,37 @@ test.each([
   expect((await sent).code).toBe(answer);
   await delay(500);
   expect((await cluster.request("GET", `${path}/${name}`)).status).toBe(found);
+});
+
+test("after an outage, a leader that cannot renew gives any other leader time before it writes on a read", async () => {
+  const { link, client } = await connectThroughLink();
+  const realNow = performance.now.bind(performance);
+  let skippedMs = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => realNow() + skippedMs);
+  let refused = false;
+  let reads = 0;
+  async function send(request: KubeRequest) {
+    // An API server that has just started forbids requests in the same way, until it has read its roles.
+    const headers = refused && request.method === "PUT" ? { "impersonate-user": "nobody" } : undefined;
+    const response = await client.send({ ...request, headers });
+    if (request.method === "GET" && response.code === 200) reads++;
+    return response;
+  }
+  const lease = createLease({ ...client, send }, "default", "pod", createLogger("agent", "silent"));
+  const stop = new AbortController();
+  onTestFinished(() => {
+    stop.abort();
+    clock.mockRestore();
+  });
+  await lease.acquire(stop.signal, { begin() {}, state: () => "reached" });
+  void lease.hold(stop.signal);
+
+  link.set("cut");
+  await eventually(() => !lease.writable());
+  [skippedMs, refused, reads] = [60_000, true, 0];
+  link.set("whole");
+  await eventually(() => reads >= 4);
+  expect(lease.writable()).toBe(false);
+  skippedMs += 10_000;
+  await eventually(lease.writable);
 });
