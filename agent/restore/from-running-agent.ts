@@ -6,6 +6,7 @@ import { readGenerations } from "../model/generation.js";
 import { entriesOf } from "../state/inventory.js";
 import { decodeWork, workRecord } from "../state/records.js";
 import type { Parts } from "../state/secret-format.js";
+import type { Reloaded } from "../state/secret-store.js";
 import type { Work } from "../state/work.js";
 import { releasedKeys } from "./from-hub.js";
 import { type Entries, mergeInventories, relistedSince } from "./merge.js";
@@ -22,11 +23,7 @@ function revive({ works, log }: Context, gone: GoneWork, state: WorkState, parts
 }
 
 /** For a restore under a running agent: merges the restored records into the state in its memory. */
-export function mergeRestored(
-  context: Context,
-  records: ReadonlyMap<string, Parts>,
-  changed: ReadonlySet<string>,
-): void {
+export function mergeRestored(context: Context, { records, changed, strays }: Reloaded): void {
   const { works, ledger } = context;
   const released = releasedKeys(context);
   function merge(work: Work, restored: Entries, stamp: Stamp | undefined, later: Entries): void {
@@ -37,8 +34,12 @@ export function mergeRestored(
     const record = workRecord(work.name);
     // Even an unchanged record is older than the memory if later saves were refused.
     if (!changed.has(record) && work.saver.has(work.saver.mark())) continue;
-    const restored = decodeWork(record, records.get(record) ?? {});
-    merge(work, entriesOf(restored), restored?.head?.specStamp, work.inventory.entries);
+    // A stray goes last, as the record's own Secret may then have been written after the restore.
+    const others = strays.flatMap((copy) => (copy.record === record ? [copy.parts] : []));
+    for (const parts of [records.get(record) ?? {}, ...others]) {
+      const restored = decodeWork(record, parts);
+      merge(work, entriesOf(restored), restored?.head?.specStamp, work.inventory.entries);
+    }
   }
   for (const gone of ledger.gone.values()) {
     const parts = works.has(gone.name) ? undefined : records.get(workRecord(gone.name));

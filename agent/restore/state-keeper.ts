@@ -51,16 +51,16 @@ export function keepState(
     watching.abort();
     await context.gate.drain();
     await persistently(async () => {
-      const { records, changed } = await store.reload();
+      const reloaded = await store.reload();
       context.cache.reset();
-      mergeRestored(context, records, changed);
+      mergeRestored(context, reloaded);
       store.resume();
       for (const work of works.values()) {
         work.observed.expire();
         work.desired.startOver();
         context.enqueue(work.name);
       }
-      for (const record of changed) rewrite(record);
+      for (const record of reloaded.changed) rewrite(record);
       if (!signal.aborted) watch();
     });
   }

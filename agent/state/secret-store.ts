@@ -1,8 +1,16 @@
 import { messageOf, SpokeworkError } from "../../shared/base/errors.js";
 import { Placement } from "./placement.js";
 import { isWorkRecord } from "./records.js";
-import { encodeChunk, encodeRecord, fitsGroup, type Parts } from "./secret-format.js";
+import { encodeChunk, encodeRecord, fitsGroup, type Parts, type RecordCopy } from "./secret-format.js";
 import type { RestoreGuard, StateSecrets } from "./state-secrets.js";
+
+export interface Reloaded {
+  records: Map<string, Parts>;
+  /** The names of the records that are missing or not as we wrote them. */
+  changed: Set<string>;
+  /** Second copies, such as the restored record of a deleted work whose namesake has been stored elsewhere since. */
+  strays: RecordCopy[];
+}
 
 export interface SecretStore extends RestoreGuard {
   /** Every record, by name. Also deletes the chunks and groups that no record uses. */
@@ -11,8 +19,8 @@ export interface SecretStore extends RestoreGuard {
   remove(record: string): Promise<void>;
   /** The records to save again, if the Secret is not as we wrote it. See `StateSecrets.isLost`. */
   verify(secret: string, eventVersion?: number): Promise<string[]>;
-  /** Every record, and the names of those that are missing or not as we wrote them. Call it while suspended. */
-  reload(): Promise<{ records: Map<string, Parts>; changed: Set<string> }>;
+  /** Reads every record again. Call it while suspended. */
+  reload(): Promise<Reloaded>;
   /** While the test holds, a write waits a moment for others that it can be shared with. */
   lingerWhile(test: () => boolean): void;
 }
@@ -73,7 +81,7 @@ export function createSecretStore(secrets: StateSecrets): SecretStore {
     return placement.recordsIn(secret);
   }
 
-  async function reload(): ReturnType<SecretStore["reload"]> {
+  async function reload(): Promise<Reloaded> {
     await Promise.all(inProgress.values());
     const read = await secrets.readAll();
     const changed = new Set([...read.changed].flatMap(forgetSecret));
@@ -81,13 +89,14 @@ export function createSecretStore(secrets: StateSecrets): SecretStore {
     const records = new Map<string, Parts>();
     const chunksBefore = [...storedChunks];
     storedChunks.clear();
-    for (const [record, copy] of placement.reset(read.copies)) {
+    const believed = placement.reset(read.copies);
+    for (const [record, copy] of believed) {
       records.set(record, copy?.parts ?? {});
       if (copy?.chunks.length) storedChunks.set(record, new Set(copy.chunks));
     }
     for (const [record, chunks] of chunksBefore)
       if (![...chunks].every((chunk) => storedChunks.get(record)?.has(chunk))) changed.add(record);
-    return { records, changed };
+    return { records, changed, strays: read.copies.filter((copy) => believed.get(copy.record) !== copy) };
   }
 
   return {

@@ -169,6 +169,29 @@ describe("a restored etcd", () => {
     await s.remove();
   });
 
+  test("prunes the restored objects of a deleted work whose namesake was stored before the restore was noticed", async () => {
+    const works = [await scenario(env), await scenario(env)];
+    const [s] = works as [Scenario];
+    const [m, old] = [configMap("m"), configMap("old")];
+    await applyTogether(works, () => [m, old]);
+    const copy = await copyEtcd(env.site, "a");
+    await s.remove();
+    await s.apply([m]);
+    await s.reconcile();
+    const { request } = env.clusters.a;
+    const { metadata, data } = (await request("GET", `${stateSecrets}/spokework-work-${s.name}`)).body;
+
+    await env.kill("agent-a", "SIGSTOP");
+    await restoreEtcd(env.site, "a", copy);
+    const namesake = { metadata: { name: metadata.name, labels: metadata.labels }, data };
+    await eventually(async () => (await request("POST", stateSecrets, namesake)).status === 201);
+    expect(await s.live(old)).toBeDefined();
+    await env.kill("agent-a", "SIGCONT");
+    await s.vanishes(old);
+    for (const each of works) await each.remove();
+    expect(await s.live(m)).toBeUndefined();
+  });
+
   test("an agent that starts without the hub repairs drift, and runs nothing once until it has asked", async () => {
     const s = await scenario(env);
     const [gate, m] = [job("gate"), configMap("m")];
