@@ -7,6 +7,7 @@ import { entry, epoch, healthy, stamp } from "./work.fixture.js";
 import { isListed } from "./work-state.js";
 
 const pausedSays = { conditions: healthy.with(3, condition("Paused", "True", "Paused")) };
+const clusterPausedSays = { conditions: healthy.with(3, condition("Paused", "True", "ClusterPaused")) };
 const pausedCluster = create(ClusterRecordSchema, { policy: { pause: {}, pauseStamp: stamp(7) } });
 const presence = (init: object) => ({ presence: create(PresenceRecordSchema, init) });
 const paused = { paused: true, pauseStamp: stamp(7) };
@@ -82,6 +83,23 @@ test.each([
     "an acknowledged pause on a cluster that is out of touch",
     entry(paused, { ...pausedSays, pauseStamp: stamp(7) }, presence({ outOfTouch: true })),
     "ClusterOutOfTouch ClusterOutOfTouch Paused",
+  ],
+  [
+    "a pause whose end the hub may have lost, on a paused cluster",
+    entry(
+      paused,
+      { ...clusterPausedSays, pauseStamp: stamp(8) },
+      {
+        record: pausedCluster,
+        ...presence({ held: { acknowledgedPauseStamp: stamp(7) } }),
+      },
+    ),
+    "Applied Ready HubBehind",
+  ],
+  [
+    "the same, while the cluster's resume is on its way",
+    entry(paused, { ...clusterPausedSays, pauseStamp: stamp(8) }),
+    "Applied Ready HubBehind",
   ],
   [
     "an acknowledged pause in a backup",

@@ -60,9 +60,17 @@ function pauseCondition(
     // A work's own pause needs its own acknowledgement, because it must outlast the cluster's pause and a
     // restore.
     const holds = desired?.paused ? workHeard : clusterHeard;
-    // After a restore the agent may hold a resume that the hub has lost.
-    const lifted = !clusterPaused && workHeard && !sameStamp(desired?.pauseStamp, reported?.pauseStamp);
-    if (lifted || (holds && isTrue(fromAgent, "Paused"))) return undefined;
+    // After a restore the agent may hold a resume that the hub has lost. Its report tells, unless the cluster's
+    // pause hides that.
+    const agentIsAhead = desired?.paused && workHeard && !sameStamp(desired.pauseStamp, reported?.pauseStamp);
+    if (agentIsAhead && findCondition(fromAgent, "Paused")?.reason === "ClusterPaused")
+      return condition(
+        "Paused",
+        "Unknown",
+        "HubBehind",
+        "the work may have been resumed since: pause it again",
+      );
+    if ((agentIsAhead && !clusterPaused) || (holds && isTrue(fromAgent, "Paused"))) return undefined;
     return condition("Paused", "Unknown", "PauseRequested", waiting);
   }
   if (!workHeard || !clusterHeard) return condition("Paused", "Unknown", "ResumeRequested", waiting);
