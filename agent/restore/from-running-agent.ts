@@ -34,12 +34,11 @@ export function mergeRestored(context: Context, { records, changed, strays }: Re
     const record = workRecord(work.name);
     // Even an unchanged record is older than the memory if later saves were refused.
     if (!changed.has(record) && work.saver.has(work.saver.mark())) continue;
-    // A stray goes last, as the record's own Secret may then have been written after the restore.
+    // A stray counts for more, as the record's own Secret may then have been written after the restore.
     const others = strays.flatMap((copy) => (copy.record === record ? [copy.parts] : []));
-    for (const parts of [records.get(record) ?? {}, ...others]) {
-      const restored = decodeWork(record, parts);
-      merge(work, entriesOf(restored), restored?.head?.specStamp, work.inventory.entries);
-    }
+    const copies = [records.get(record) ?? {}, ...others].flatMap((parts) => decodeWork(record, parts) ?? []);
+    const restored = new Map(copies.flatMap((copy) => [...entriesOf(copy)]));
+    merge(work, restored, copies.at(-1)?.head?.specStamp, work.inventory.entries);
   }
   for (const gone of ledger.gone.values()) {
     const parts = works.has(gone.name) ? undefined : records.get(workRecord(gone.name));
