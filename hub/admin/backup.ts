@@ -61,10 +61,10 @@ async function restoreAudit(nats: Nats, replicas: number, older: readonly Uint8A
   for (let at = 0; at < all.length; at += 256) await Promise.all(all.slice(at, at + 256).map(audit.append));
 }
 
-/** The statuses in a backup say nothing of today, so each cluster is out of touch until its agent has reported again. */
-function asOutOfTouch(entry: StoreEntry): StoreEntry {
+/** The statuses in a backup say nothing of today, so they do not count until the cluster's agent has reported again. */
+function asFromBackup(entry: StoreEntry): StoreEntry {
   const stored = fromBinary(PresenceRecordSchema, entry.value);
-  const presence = { ...stored, outOfTouch: true, fromBackup: true, held: undefined };
+  const presence = { ...stored, fromBackup: true, held: undefined };
   return { ...entry, value: toBinary(PresenceRecordSchema, presence) };
 }
 
@@ -77,7 +77,7 @@ async function fill(nats: Nats, keys: HubKeys, replicas: number, backup: Backup)
     for await (const entry of row) {
       counts.set(entry.bucket, (counts.get(entry.bucket) ?? 0) + 1);
       if (entry.bucket === auditBucket) audited.push(entry.value);
-      else yield entry.bucket === presenceTable ? asOutOfTouch(entry) : entry;
+      else yield entry.bucket === presenceTable ? asFromBackup(entry) : entry;
     }
     await restoreAudit(nats, replicas, audited);
   }

@@ -11,7 +11,7 @@ const clusterPausedSays = { conditions: healthy.with(3, condition("Paused", "Tru
 const pausedCluster = create(ClusterRecordSchema, { policy: { pause: {}, pauseStamp: stamp(7) } });
 const presence = (init: object) => ({ presence: create(PresenceRecordSchema, init) });
 const paused = { paused: true, pauseStamp: stamp(7) };
-const restored = presence({ outOfTouch: true, fromBackup: true });
+const restored = presence({ fromBackup: true });
 const blocked = { conditions: healthy.with(0, condition("Applied", "False", "DeleteBlocked")) };
 
 test.each([

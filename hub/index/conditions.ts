@@ -19,9 +19,10 @@ function unknownCauseOf(
 ): [reason: string, message: string] | undefined {
   const { cluster } = work;
   if (isOutOfTouch(cluster)) {
-    const cause = cluster.presence?.outOfTouch
-      ? "the agent has not been heard from, or has yet to report since"
-      : `the agent cannot see its API server: ${cluster.presence?.facts?.kubernetesError}`;
+    const cause =
+      cluster.presence?.outOfTouch || cluster.presence?.fromBackup
+        ? "the agent has not been heard from, or has yet to report since"
+        : `the agent cannot see its API server: ${cluster.presence?.facts?.kubernetesError}`;
     return ["ClusterOutOfTouch", cause];
   }
   if (reportState === "HubBehind") {
@@ -45,7 +46,7 @@ function pauseCondition(
 ): Condition | undefined {
   const { desired, reported, cluster } = work;
   // Since the backup, the agent may have been paused or resumed.
-  if (cluster.presence?.fromBackup && cluster.presence.outOfTouch)
+  if (cluster.presence?.fromBackup)
     return condition(
       "Paused",
       "Unknown",

@@ -47,7 +47,7 @@ function visibleFieldsOf({ record, presence }: ClusterEntry): string {
   return JSON.stringify([
     record && (record.policy?.labels ?? {}),
     `${record?.policy?.pauseStamp?.revision} ${presence?.held?.acknowledgedPauseStamp?.revision}`,
-    presence && [presence.outOfTouch, presence.facts?.kubernetesError],
+    presence && [presence.outOfTouch, presence.fromBackup, presence.facts?.kubernetesError],
   ]);
 }
 

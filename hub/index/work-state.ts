@@ -32,9 +32,9 @@ export function isListed(work: WorkEntry, epoch: bigint): boolean {
   return Boolean(work.cluster.record && (work.desired?.specStamp || work.reported)) && !isGone(work, epoch);
 }
 
-/** Whether the cluster's statuses are stale, because its agent is not heard or cannot reach its API server. */
+/** Whether the cluster's statuses are stale, as they are a backup's, or its agent is not heard or cannot reach its API server. */
 export function isOutOfTouch({ presence }: ClusterEntry): boolean {
-  return Boolean(presence?.outOfTouch || presence?.facts?.kubernetesError);
+  return Boolean(presence?.outOfTouch || presence?.fromBackup || presence?.facts?.kubernetesError);
 }
 
 /**

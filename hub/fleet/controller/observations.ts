@@ -35,12 +35,13 @@ export interface Observations {
 export function observedPartOf(cluster: ClusterEntry): unknown[] {
   const { record, presence } = cluster;
   if (!presence) return [record];
-  const { replica, outOfTouch, lastSeen, facts, held, capabilitiesDigest } = presence;
+  const { replica, outOfTouch, fromBackup, lastSeen, facts, held, capabilitiesDigest } = presence;
   return [
     record,
     replica !== "",
     isOutOfTouch(cluster) && lastSeen,
     outOfTouch,
+    fromBackup,
     facts,
     held,
     capabilitiesDigest,
