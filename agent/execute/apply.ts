@@ -1,8 +1,9 @@
 import { hasCode } from "../../shared/base/errors.js";
 import { type JsonObject, textAt } from "../../shared/base/json.js";
+import { apiVersionOf } from "../../shared/work/api-version.js";
 import { applyLocally } from "../fields/local-apply.js";
 import { managedEntries } from "../fields/managed-fields.js";
-import { apiVersionOf, collectionPath } from "../kube/address.js";
+import { collectionPath } from "../kube/address.js";
 import { conflictsOf, invalid, isStale } from "../kube/api-error.js";
 import { type KubeResponse, succeeded } from "../kube/response.js";
 import { wholeObject } from "../live/live-object.js";

@@ -1,11 +1,6 @@
 import { type JsonObject, listAt, textAt } from "../../shared/base/json.js";
-import {
-  type Address,
-  collectionPath,
-  describeObject,
-  objectPath,
-  splitApiVersion,
-} from "../kube/address.js";
+import { splitApiVersion } from "../../shared/work/api-version.js";
+import { type Address, collectionPath, describeObject, objectPath } from "../kube/address.js";
 import { apiError, isAbsent } from "../kube/api-error.js";
 import { type KubeResponse, succeeded } from "../kube/response.js";
 import { listAll } from "../kube/watch.js";

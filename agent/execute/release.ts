@@ -1,8 +1,8 @@
 import type { JsonObject } from "../../shared/base/json.js";
 import { marks, optionAnnotations } from "../../shared/work/annotations.js";
+import { apiVersionOf } from "../../shared/work/api-version.js";
 import { orphanedFrom } from "../fields/adoption.js";
 import { transferFields, withoutManager } from "../fields/managed-fields.js";
-import { apiVersionOf } from "../kube/address.js";
 import { succeeded } from "../kube/response.js";
 import { fieldsDigest, wholeObject } from "../live/live-object.js";
 import type { ReleaseStep } from "../plan/steps.js";

@@ -1,7 +1,5 @@
 import type { ResourceMeta } from "../../proto/gen/spokework/v1/status_pb.js";
 
-export { apiVersionOf, splitApiVersion } from "../../shared/work/api-version.js";
-
 export type Address = Pick<ResourceMeta, "group" | "version" | "kind" | "resource" | "namespace" | "name">;
 type Collection = Pick<Address, "group" | "version" | "resource" | "namespace">;
 

@@ -1,8 +1,9 @@
 import type { ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { type Json, type JsonObject, listAt, textAt } from "../../shared/base/json.js";
 import { scrubText } from "../../shared/secrets/scrub.js";
+import { apiVersionOf } from "../../shared/work/api-version.js";
 import { resourceError } from "../../shared/work/resource-error.js";
-import { type Address, apiVersionOf, isNamespace } from "./address.js";
+import { type Address, isNamespace } from "./address.js";
 import { type KubeResponse, noAnswer, statusMessage } from "./response.js";
 
 export interface Conflict {

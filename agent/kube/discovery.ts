@@ -1,5 +1,6 @@
 import { listAt, textAt, valueAt } from "../../shared/base/json.js";
-import { type Address, splitApiVersion, versionPath } from "./address.js";
+import { splitApiVersion } from "../../shared/work/api-version.js";
+import { type Address, versionPath } from "./address.js";
 import type { KubeClient } from "./client.js";
 import { type KubeResponse, succeeded } from "./response.js";
 

@@ -1,6 +1,7 @@
 import type { ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { type JsonObject, textAt } from "../../shared/base/json.js";
-import { type Address, apiVersionOf, collectionPath, isNamespace, objectPath } from "../kube/address.js";
+import { apiVersionOf } from "../../shared/work/api-version.js";
+import { type Address, collectionPath, isNamespace, objectPath } from "../kube/address.js";
 import { apiError } from "../kube/api-error.js";
 import type { KubeClient } from "../kube/client.js";
 import { nameOf, resourceVersionOf } from "../kube/metadata.js";

@@ -7,9 +7,10 @@ import {
   helmPolicy,
   optionAnnotations,
 } from "../../shared/work/annotations.js";
+import { splitApiVersion } from "../../shared/work/api-version.js";
 import { type Hook, hookOf, numberIn } from "../../shared/work/hooks.js";
 import { annotationsNamed } from "../../shared/work/read-annotations.js";
-import { type Address, isDefinition, isNamespace, splitApiVersion } from "../kube/address.js";
+import { type Address, isDefinition, isNamespace } from "../kube/address.js";
 import { shortDigest } from "../kube/digest.js";
 import { dropExportedFields } from "./exports-not-applied.js";
 

@@ -1,8 +1,9 @@
 import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import type { ResourceError } from "../../proto/gen/spokework/v1/status_pb.js";
 import { backoffMs } from "../../shared/base/backoff.js";
+import { apiVersionOf } from "../../shared/work/api-version.js";
 import { neverRuns } from "../../shared/work/hooks.js";
-import { type Address, apiVersionOf, objectKey } from "../kube/address.js";
+import { type Address, objectKey } from "../kube/address.js";
 import { apiError, kindNotServed } from "../kube/api-error.js";
 import type { Discovery, ServedKind } from "../kube/discovery.js";
 import { type DesiredObject, desiredObjects } from "./desired-object.js";

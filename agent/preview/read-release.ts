@@ -5,13 +5,14 @@ import type { ReadReleaseRequest, WantedObject } from "../../proto/gen/spokework
 import { type HelmRelease, WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { encodeJson, isObject, type JsonObject, textAt, valueAt } from "../../shared/base/json.js";
 import { manifestFromValue } from "../../shared/validation/normalize-manifest.js";
+import { splitApiVersion } from "../../shared/work/api-version.js";
 import { namesRelease } from "../../shared/work/helm-release.js";
 import { readIntent } from "../../shared/work/signature.js";
 import { executorProblem, mayInherit } from "../../shared/work/team-limits.js";
 import type { Context } from "../controller/context.js";
 import { isHeldOutside, reachProblem } from "../controller/team-limits.js";
 import { requestsPerWork } from "../execute/gate.js";
-import { type Address, objectPath, splitApiVersion } from "../kube/address.js";
+import { type Address, objectPath } from "../kube/address.js";
 import { apiError } from "../kube/api-error.js";
 import type { KubeClient } from "../kube/client.js";
 import { listReleaseRecords, recordAddress, releaseManifests } from "../kube/helm-releases.js";

@@ -1,5 +1,4 @@
-import type { ConsumerConfig, ConsumerInfo, JetStreamManager } from "nats";
-import { createInbox } from "nats";
+import { type ConsumerConfig, type ConsumerInfo, createInbox, type JetStreamManager } from "nats";
 import { recordStream } from "./streams.js";
 
 // A consumer reads the copy of the stream on its own server, and NATS picks that server at random. A follower's

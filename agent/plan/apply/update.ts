@@ -1,10 +1,11 @@
 import type { ResourceError } from "../../../proto/gen/spokework/v1/status_pb.js";
 import { type Json, type JsonObject, textAt } from "../../../shared/base/json.js";
+import { apiVersionOf } from "../../../shared/work/api-version.js";
 import { resourceError } from "../../../shared/work/resource-error.js";
 import { deployersOf, takenOver, unknownManager } from "../../fields/adoption.js";
 import { withoutInjected } from "../../fields/empty-values.js";
 import { atVersion, claimUnowned, transferFields } from "../../fields/managed-fields.js";
-import { apiVersionOf, isDefinition } from "../../kube/address.js";
+import { isDefinition } from "../../kube/address.js";
 import { isImmutable, isStale } from "../../kube/api-error.js";
 import type { KubeResponse } from "../../kube/response.js";
 import { manifestOf } from "../../model/apply-patch.js";
