@@ -29,7 +29,7 @@ export interface Context extends Resolver {
   deleted: Map<string, WorkReport>;
   /** The hub has had its chance to say what was paused while this agent was away. */
   started: boolean;
-  /** The hub has said all that it knows, so the state is no restored copy that lacks a run or a pause. */
+  /** The hub has said all that it knows, so the state lacks no run or pause that a restore has taken back. */
   confirmed: boolean;
   clusterUids: readonly string[];
   /** Warns the next leader, ahead of writes whose state the cluster refuses to store. */

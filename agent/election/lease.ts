@@ -25,8 +25,10 @@ export interface Lease {
   acquire(signal: AbortSignal, hubCheck: HubCheck): Promise<void>;
   /** Renews until the signal aborts or another process leads. */
   hold(signal: AbortSignal): Promise<void>;
-  /** Renews now. Success proves that no other process has led in the meantime. */
+  /** Renews now. Success proves that no other process leads. */
   confirm(): Promise<boolean>;
+  /** Counts the Lease as lost, whatever it shows: a restored one has no trace of a successor. */
+  resign(): void;
   writable(): boolean;
   /** The last renewal is so old that a standby may soon take over, or one has. */
   expired(): boolean;
@@ -202,6 +204,9 @@ export function createLease(client: KubeClient, namespace: string, identity: str
 
   return {
     confirm,
+    resign() {
+      lost = true;
+    },
     writable,
     expired: () => right() === undefined,
     fault,

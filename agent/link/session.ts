@@ -23,7 +23,7 @@ export interface AgentParts {
   /** The pod that leads. */
   leader: string;
   /** Without it, the hub cannot tell this cluster from a clone. */
-  lease?: Pick<Lease, "terms" | "confirm">;
+  lease?: Pick<Lease, "terms" | "confirm" | "expired" | "resign">;
   recaller?: Recaller;
 }
 
@@ -75,9 +75,14 @@ async function* offers(
 ): AsyncIterable<AttachResponse> {
   for (let renewedDespite = ""; ; ) {
     let rival = "";
-    const request = { instance, leader, renewedDespite, terms: lease?.terms() };
+    const mayBeReplaced = lease?.expired() || recaller?.confirmed() === false;
+    const request = { instance, leader, renewedDespite, mayBeReplaced, terms: lease?.terms() };
     for await (const offer of hub.attach(request, { signal: ended.signal })) {
       recaller?.hubAnswered();
+      if (offer.replaced) {
+        lease?.resign();
+        throw new SpokeworkError("Aborted", "another process has led this cluster since this one did");
+      }
       rival = offer.rival;
       if (!rival) yield offer;
     }

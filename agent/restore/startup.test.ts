@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { createStartup } from "./startup.js";
 
 /** The agent never catches up with the hub. */
-function start(hubAnswers: boolean) {
+function start(hubAnswers: boolean, lapsed = false) {
   const clock = vi.spyOn(performance, "now").mockReturnValue(0);
   const caughtUp = vi.fn(async () => undefined);
   const context: any = { works: new Map(), ledger: {}, started: false, reporter: { caughtUp } };
@@ -10,7 +10,10 @@ function start(hubAnswers: boolean) {
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
   if (hubAnswers) startup.hubAnswered();
-  void startup.run(stop.signal);
+  if (lapsed) {
+    Object.assign(context, { started: true, confirmed: true });
+    startup.afterLapse(stop.signal);
+  } else void startup.run(stop.signal);
   return async function hasStartedAt(ms: number): Promise<boolean> {
     clock.mockReturnValue(ms);
     if (hubAnswers) startup.hubAnswered();
@@ -26,5 +29,10 @@ test("without a hub, the stored state is enforced", async () => {
 
 test("a hub that answers gets 15 s to deliver, however often it answers", async () => {
   const hasStartedAt = start(true);
+  expect([await hasStartedAt(14_999), await hasStartedAt(15_000)]).toEqual([false, true]);
+});
+
+test("after its Lease has lapsed, the agent waits 15 s for a hub that does not answer", async () => {
+  const hasStartedAt = start(false, true);
   expect([await hasStartedAt(14_999), await hasStartedAt(15_000)]).toEqual([false, true]);
 });

@@ -117,15 +117,17 @@ export async function lead(
     enqueue: queue.add,
     yieldSlot: queue.yieldSlot,
   };
-  const foundStale = lease.showsStaleState();
-  const startup = createStartup(context, (report) => link.report(report), foundStale);
+  const startup = createStartup(context, (report) => link.report(report), lease.showsStaleState());
   loadWorks(context, records);
   lease.onRestored(store.suspend);
-  lease.onResuming(store.lookForRestore);
+  lease.onResuming(() => {
+    if (lease.expired()) startup.afterLapse(signal);
+    return store.lookForRestore();
+  });
   let kubernetesVersion = "";
   const stateRefusal = (): string =>
     [ledger, ...context.works.values()].map(({ saver }) => saver.refusal()).find(Boolean) ?? "";
-  lease.trackStaleState(() => (foundStale && !context.confirmed) || stateRefusal() !== "");
+  lease.trackStaleState(() => startup.isStale() || stateRefusal() !== "");
   const local = createIntake(
     context,
     () => ({

@@ -13,7 +13,15 @@ function agent(lease: string, credential = "first"): Candidate {
     return create(TermSchema, { instance, renewedAt: BigInt(at), released: text.endsWith("!") });
   });
   const instance = terms.at(-1)?.instance ?? "";
-  return { instance, terms, credential, renewedDespite: "", leader: instance, peer: "" };
+  return {
+    instance,
+    terms,
+    credential,
+    renewedDespite: "",
+    mayBeReplaced: false,
+    leader: instance,
+    peer: "",
+  };
 }
 
 function hubWith(current: Candidate) {
@@ -59,6 +67,43 @@ test("a process that does not answer loses the name without an alarm, and cannot
   expect(hub.ask(agent("a"))).toEqual({ is: "challenged", rival: "b" });
   expect(hub.presence()).toBe(before);
   expect(before.clone).toBeUndefined();
+});
+
+test.each([
+  ["had the session before", ["a", "a:5 b"]],
+  ["had the session before a successor with a new Lease", ["a", "b"]],
+  ["never had a session", ["a:5 b"]],
+])(
+  "a former leader that %s is told to start again, however often it asks",
+  (_name, [first = "", ...later]) => {
+    const hub = hubWith(agent(first));
+    for (const lease of later) {
+      hub.close(5n);
+      hub.attach(agent(lease));
+    }
+    hub.close(9n);
+    const lapsed = { ...agent("a"), mayBeReplaced: true };
+    expect([hub.attach(lapsed), hub.attach(lapsed)]).toEqual(["replaced", "replaced"]);
+    expect(hub.attach({ ...agent("a:20 c"), mayBeReplaced: true })).toBe("admitted");
+    expect(hub.presence().wentBack).toBe(true);
+  },
+);
+
+test("a leader goes on if its Lease lapsed with no successor, or if only a clone had the session", () => {
+  const lapsed = { ...agent("a"), mayBeReplaced: true };
+  const [alone, cloneGone, cloneAlive] = [hubWith(agent("a")), hubWith(agent("a")), hubWith(agent("a"))];
+  expect(alone.attach(lapsed)).toBe("admitted");
+  for (const hub of [cloneGone, cloneAlive]) {
+    hub.close(0n);
+    hub.attach(agent("a:5 c"));
+  }
+  cloneGone.close(9n);
+  expect(cloneGone.attach(agent("a"))).toBe("admitted");
+  expect([lapsed, agent("a:5 c"), lapsed].map(cloneAlive.attach)).toEqual([
+    "waiting",
+    "admitted",
+    "admitted",
+  ]);
 });
 
 test.each(["a:3 b", "z:9 b", "b"])("the Lease %s lacks a renewal that the hub heard of", (lease) => {

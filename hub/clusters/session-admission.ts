@@ -18,6 +18,8 @@ export interface Candidate {
   terms: Term[];
   /** Its answer to a challenge: it has renewed its Lease after learning of this other process. */
   renewedDespite: string;
+  /** It cannot rule out that another process has led in its place, as after its Lease had expired. */
+  mayBeReplaced: boolean;
   /** The id of its credential, which only a join changes. */
   credential: string;
   leader: string;
@@ -36,6 +38,7 @@ export type AdmissionDecision =
   | { is: "admitted" }
   | { is: "challenged"; rival: string }
   | { is: "waiting" }
+  | { is: "replaced" }
   | { is: "refused"; asClone: boolean };
 
 export interface Admission {
@@ -103,10 +106,18 @@ function withClone(
   };
 }
 
+/** Whether the process that has the session came after this one. */
+function isPredecessor({ formerInstances, terms }: PresenceRecord, instance: string): boolean {
+  return formerInstances.includes(instance) || terms.slice(0, -1).some((term) => term.instance === instance);
+}
+
 /**
  * Admits a new process, and notes whether its Lease lacks renewals that the hub has seen, as after a restore.
+ * A restore can also give the Lease back to a former leader, which knows nothing of what its successor did.
  */
 function handOver(presence: PresenceRecord, candidate: Candidate, now: number): Admission {
+  if (candidate.mayBeReplaced && isPredecessor(presence, candidate.instance))
+    return { decision: { is: "replaced" }, presence };
   const last = presence.terms.at(-1);
   const inLease = candidate.terms.find(({ instance }) => instance === last?.instance);
   const behind = last !== undefined && (!inLease || inLease.renewedAt < last.renewedAt);

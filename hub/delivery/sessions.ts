@@ -23,14 +23,14 @@ export interface Sessions {
   heartbeatMs: number;
   /**
    * The cluster must be registered. If another process claims it too, the result is a challenge that names
-   * that process.
+   * that process. A former leader may instead be told that it was replaced.
    */
   open(
     cluster: string,
     fingerprint: string,
     candidate: Candidate,
     signal: AbortSignal,
-  ): Promise<Session | { rival: string }>;
+  ): Promise<Session | { rival: string } | { replaced: true }>;
   of(cluster: string): Session | undefined;
   count(): number;
   /** Ends the session, and says so in the store unless another has replaced it. */
@@ -133,6 +133,7 @@ export function createSessions(deps: SessionDeps, liveness: Liveness, audit: Aud
         ({ decision, claim } = await tryClaim(cluster, candidate));
       }
       if (decision.is === "challenged") return { rival: decision.rival };
+      if (decision.is === "replaced") return { replaced: true };
       if (decision.is === "refused") throw refusal(cluster, decision.asClone);
       store.signal.throwIfAborted();
       if (supersedes(state.presence.get(cluster)?.session, claim.session, store.epoch)) {

@@ -30,6 +30,9 @@ beforeAll(async () => {
 });
 afterAll(() => env?.stop());
 
+const lease = "/apis/coordination.k8s.io/v1/namespaces/spokework-system/leases/spokework-agent";
+const renewedAt = async () => (await env.clusters.a.request("GET", lease)).body.spec.renewTime;
+
 /** The Job succeeds, the agent sees that, and its TTL removes it. */
 async function finish(s: Scenario, object = migration): Promise<void> {
   await s.appears(object);
@@ -48,11 +51,12 @@ function applyTogether(works: Scenario[], manifestsOf: (s: Scenario) => any[]): 
 }
 
 function startAgentOn(name: string, plane: ControlPlane, ...args: string[]): Promise<void> {
+  // With the Lease's own id, it need not wait for a copied Lease to run out.
+  const id = args.includes("--id") ? [] : ["--id", "agent-a"];
   return env.site.start({
     name,
     command: process.execPath,
-    // With the Lease's own id, it need not wait for a copied Lease to run out.
-    args: [cliPath, "agent", "--id", "agent-a", "--service-account-dir", plane.serviceAccountDir, ...args],
+    args: [cliPath, "agent", ...id, "--service-account-dir", plane.serviceAccountDir, ...args],
     env: childEnv({
       SPOKEWORK_HUB: env.hub.address,
       KUBERNETES_SERVICE_HOST: "127.0.0.1",
@@ -155,8 +159,6 @@ describe("a restored etcd", () => {
     const probe = () => env.clusters.a.request("POST", `${stateSecrets}?dryRun=All`, secret("probe", {}));
     await eventually(async () => (await probe()).status >= 400);
     const copy = await copyEtcd(env.site, "a");
-    const lease = "/apis/coordination.k8s.io/v1/namespaces/spokework-system/leases/spokework-agent";
-    const renewedAt = async () => (await env.clusters.a.request("GET", lease)).body.spec.renewTime;
     const inCopy = await renewedAt();
     await s.submit([m]);
     await s.vanishes(pruned);
@@ -190,6 +192,37 @@ describe("a restored etcd", () => {
     await s.vanishes(old);
     for (const each of works) await each.remove();
     expect(await s.live(m)).toBeUndefined();
+  });
+
+  test("a leader that missed its successor's whole term keeps to that one's pause and runs", async () => {
+    const [paused, waves] = [await scenario(env), await scenario(env)];
+    const [m, gate] = [configMap("m"), job("gate")];
+    const laterWave = annotated(migration, { "spokework.dev/wave": "1" });
+    await paused.apply([m]);
+    await waves.submit([gate, laterWave]);
+    await Promise.all([waves.waits(laterWave, "WaitingForWave"), paused.reconcile()]);
+    await env.kill("agent-a", "SIGSTOP");
+    // In the copy, a repair and the migration are due.
+    await Promise.all([paused.erase(m), waves.setStatus(gate, finished("Complete"))]);
+    const copy = await copyEtcd(env.site, "a");
+
+    await startAgentOn("agent-successor", env.clusters.a, "--id", "successor");
+    await finish(waves);
+    await env.client.pause(paused.ref, { wait: true });
+    await env.hold("agent-successor", "SIGKILL");
+    await restoreEtcd(env.site, "a", copy);
+
+    const inCopy = await renewedAt();
+    await env.kill("hub", "SIGSTOP");
+    await env.kill("agent-a", "SIGCONT");
+    await eventually(async () => (await renewedAt()) !== inCopy);
+    await delay(3000);
+    await env.kill("hub", "SIGCONT");
+    await paused.waits(m, "Paused");
+    await waves.reconcile();
+    await waves.reaches("Ready", "True");
+    expect([await paused.live(m), await waves.live(migration)]).toEqual([undefined, undefined]);
+    expect(waves.writes(migration)).toHaveLength(1);
   });
 
   test("an agent that starts without the hub repairs drift, and runs nothing once until it has asked", async () => {

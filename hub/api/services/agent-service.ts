@@ -19,12 +19,13 @@ const maxTerms = 16;
 
 /** Truncates what the agent sends, because it is stored. */
 function candidateOf(
-  { instance, terms, renewedDespite, leader }: AttachRequest,
+  { instance, terms, renewedDespite, mayBeReplaced, leader }: AttachRequest,
   { caller, peer }: CallContext,
 ): Candidate {
   return {
     instance,
     renewedDespite,
+    mayBeReplaced,
     peer,
     terms: terms.slice(-maxTerms),
     leader: leader.slice(0, 253).toWellFormed(),
@@ -50,7 +51,7 @@ export function agentService(deps: ServiceDeps): Service {
       signal.throwIfAborted();
       if (!state.clusters.get(cluster)) await registerCluster(state, cluster);
       const session = await sessions.open(cluster, fingerprint, candidateOf(request, context), signal);
-      if ("rival" in session) {
+      if (!("id" in session)) {
         yield session;
         return;
       }
