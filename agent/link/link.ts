@@ -3,6 +3,7 @@ import type { CatchUpResponse } from "../../proto/gen/spokework/v1/agent_pb.js";
 import { backoffMs, sleep } from "../../shared/base/backoff.js";
 import { hasCode, messageOf, SpokeworkError } from "../../shared/base/errors.js";
 import type { Logger } from "../../shared/process/log.js";
+import { attachTimeoutMs } from "./attach-timeout.js";
 import type { AgentCredentials } from "./credentials.js";
 import type { PruneQuestion, Reporter } from "./local-cluster.js";
 import { createNatsLink } from "./nats-link.js";
@@ -49,6 +50,7 @@ export function startLink({ credentials, log, sleepBeforeRetry = sleep, ...agent
 
   async function run(): Promise<void> {
     let lastCause = "";
+    let detachedAt = performance.now();
     for (let failures = 0; !stopping.signal.aborted; failures++) {
       let openedAt = Number.POSITIVE_INFINITY;
       let decided = (): void => undefined;
@@ -60,6 +62,7 @@ export function startLink({ credentials, log, sleepBeforeRetry = sleep, ...agent
       const failure = await runSession({
         ...agent,
         instance,
+        attachMs: attachTimeoutMs(performance.now() - detachedAt),
         reports,
         nats,
         counters,
@@ -73,6 +76,7 @@ export function startLink({ credentials, log, sleepBeforeRetry = sleep, ...agent
           decided();
         },
       });
+      if (session) detachedAt = performance.now();
       session = undefined;
       decided();
       if (stopping.signal.aborted) return;

@@ -30,6 +30,8 @@ export interface AgentParts {
 interface SessionParts extends AgentParts {
   endpoint: Endpoint;
   instance: string;
+  /** How long the hub may take to offer a session. */
+  attachMs: number;
   reports: Reports;
   nats: NatsLink;
   counters: MessageCounters;
@@ -47,7 +49,6 @@ export interface OpenSession {
 
 type Hub = Stub<typeof AgentService>;
 
-const attachMs = 15_000;
 const callMs = 20_000;
 /** A report's timeout grows with its size, to allow for a link as slow as this. */
 const slowestBytesPerMs = 4;
@@ -177,7 +178,7 @@ async function serve(hub: Hub, frequent: Hub, offer: AttachResponse, parts: Sess
 
 /** Runs one session on a connection of its own, and resolves with why it ended. */
 export async function runSession(parts: SessionParts): Promise<unknown> {
-  const { ended } = parts;
+  const { ended, attachMs } = parts;
   setMaxListeners(0, ended.signal);
   const connection = connect(parts.endpoint, attachMs);
   const hub = connection.stub(AgentService);

@@ -1,11 +1,15 @@
 import { once } from "node:events";
 import type { Socket } from "node:net";
+import { setTimeout as delay } from "node:timers/promises";
 import { rootCertificates } from "node:tls";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { startLink } from "../../agent/link/link.js";
 import { WorkService } from "../../proto/gen/spokework/v1/work_pb.js";
 import { connect, SilentHubError } from "../../shared/grpc/connect.js";
 import { watchAcceptQueue } from "../../shared/net/accept-queue.js";
+import { createLogger } from "../../shared/process/log.js";
 import { eventually } from "../support/eventually.js";
+import { simulatedController } from "../support/simulated-controller.js";
 import { dialLoopback, startTcpServer } from "../support/tcp.js";
 
 test("a dial that is given up in its handshake closes its socket", async () => {
@@ -17,6 +21,33 @@ test("a dial that is given up in its handshake closes its socket", async () => {
     await expect(connection.stub(WorkService).listWorks({})).rejects.toBeInstanceOf(SilentHubError);
   connection.close();
   await eventually(() => expect(accepted.map(({ closed }) => closed)).toEqual([true, true, true]), 10_000);
+});
+
+test("an agent that has long had no session keeps its place in a slow hub's queue", async () => {
+  const now = performance.now.bind(performance);
+  const clock = vi.spyOn(performance, "now");
+  onTestFinished(() => clock.mockRestore());
+  let isUp = false;
+  const queued: Socket[] = [];
+  const hub = await startTcpServer((client) => (isUp ? queued.push(client.resume()) : client.destroy()));
+  onTestFinished(hub.stop);
+  const endpoint = () => ({ address: hub.address, ca: rootCertificates[0]! });
+  const link = startLink({
+    credentials: { endpoint, onRenewed: () => undefined } as any,
+    local: simulatedController(),
+    leader: "agent",
+    log: createLogger("agent", "silent"),
+    async sleepBeforeRetry() {
+      clock.mockImplementation(() => now() + 60_000);
+      isUp = true;
+    },
+  });
+  onTestFinished(link.stop);
+  // After a failed dial, grpc-js dials once more on the closed channel. That socket is closed at once.
+  await delay(3000);
+  const waiting = await eventually(() => queued.find(({ closed }) => !closed));
+  await delay(16_000);
+  expect(waiting.closed).toBe(false);
 });
 
 test("background work waits until every queued connection is accepted", async () => {
