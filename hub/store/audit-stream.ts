@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { DiscardPolicy, nanos } from "nats";
+import { DiscardPolicy, type JsMsg, nanos } from "nats";
 import { sleep } from "../../shared/base/backoff.js";
 import { storeFailure, throwStoreFailure } from "./failure.js";
+import { addLeaderConsumer } from "./leader-consumer.js";
 import type { Store } from "./store.js";
 import { ensureStream, auditStream as name } from "./streams.js";
 
@@ -24,6 +25,19 @@ const subject = "spokework.audit";
 /** In messages. Most changes take two: one before the write, and one after. */
 const kept = 400_000;
 const timeoutMs = 8000;
+const readAtOnce = 10_000;
+
+/** Tries again through an election or a reconnect. */
+async function withRetries<Result>(attempt: () => Promise<Result>): Promise<Result> {
+  for (const deadline = performance.now() + timeoutMs; ; await sleep(200)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      const failure = storeFailure(error);
+      if (failure.code !== "Unavailable" || performance.now() > deadline) throw failure;
+    }
+  }
+}
 
 export async function openAuditStream(
   store: Pick<Store, "jetStream" | "manager" | "replicas">,
@@ -41,18 +55,28 @@ export async function openAuditStream(
   if (config.max_msgs > 0 && config.max_msgs < kept)
     await manager.streams.update(name, { max_msgs: kept }).catch(throwStoreFailure);
 
+  /** The oldest of the messages from `first` to `last`, without a gap. Empty only if all of them have been dropped. */
+  async function readBatch(first: number, last: number): Promise<JsMsg[]> {
+    const { state, cluster, config } = await manager.streams.info(name);
+    const from = Math.max(first, state.first_seq);
+    if (from > last) return [];
+    const leader = config.num_replicas > 1 ? cluster?.leader : undefined;
+    if (config.num_replicas > 1 && !leader) throw new Error("JetStream has no leader");
+    const added = await addLeaderConsumer(manager, { stream: name, from, leader });
+    const consumer = await jetStream.consumers.get(name, added.name);
+    const max_messages = Math.min(readAtOnce, last - from + 1);
+    const batch: JsMsg[] = [];
+    for await (const message of await consumer.fetch({ max_messages, expires: 3000 }))
+      if (message.info.deliverySequence === batch.length + 1) batch.push(message);
+    await consumer.delete().catch(() => undefined);
+    if (batch.length === 0) throw new Error("the audit log broke off");
+    return batch.filter(({ seq }) => seq <= last);
+  }
+
   return {
     async append(message) {
       const options = { msgID: randomUUID(), timeout: 2000 };
-      for (const deadline = performance.now() + timeoutMs; ; await sleep(200)) {
-        try {
-          await jetStream.publish(subject, message, options);
-          return;
-        } catch (error) {
-          const failure = storeFailure(error);
-          if (failure.code !== "Unavailable" || performance.now() > deadline) throw failure;
-        }
-      }
+      await withRetries(() => jetStream.publish(subject, message, options));
     },
 
     async range() {
@@ -61,22 +85,11 @@ export async function openAuditStream(
     },
 
     async *read(first, last, signal) {
-      if (first > last) return;
-      const start = { opt_start_seq: first, inactive_threshold: 10_000 };
-      const consumer = await jetStream.consumers.get(name, start).catch(throwStoreFailure);
-      const messages = await consumer.consume({ max_messages: 2000 }).catch(throwStoreFailure);
-      const stop = (): void => messages.stop();
-      signal?.addEventListener("abort", stop);
-      try {
+      for (let next = first; next <= last; ) {
         signal?.throwIfAborted();
-        for await (const { seq, data } of messages) {
-          if (seq <= last) yield data;
-          if (seq >= last) return;
-        }
-        throw storeFailure(new Error("the audit log broke off"));
-      } finally {
-        signal?.removeEventListener("abort", stop);
-        stop();
+        const batch = await withRetries(() => readBatch(next, last));
+        for (const { data } of batch) yield data;
+        next = (batch.at(-1)?.seq ?? last) + 1;
       }
     },
 

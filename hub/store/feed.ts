@@ -1,4 +1,4 @@
-import { AckPolicy, DeliverPolicy, type Msg, nanos } from "nats";
+import { createInbox, type Msg, nanos } from "nats";
 import { sleep } from "../../shared/base/backoff.js";
 import { messageOf } from "../../shared/base/errors.js";
 import { ignoringRefusal, refusals } from "./failure.js";
@@ -72,21 +72,18 @@ export async function followRecords(context: StoreContext, handler: FeedHandler)
     let count = 0;
     let quietBeats = 0;
     const leader = handler.leader();
-    const inbox = await addLeaderConsumer(
-      manager,
-      {
+    const { config } = await addLeaderConsumer(manager, {
+      stream: recordStream,
+      from: after + 1,
+      leader,
+      // It starts to deliver once this subject has a subscriber.
+      settings: () => ({
+        deliver_subject: createInbox(),
         description: context.replica,
-        deliver_policy: DeliverPolicy.StartSequence,
-        opt_start_seq: after + 1,
-        ack_policy: AckPolicy.None,
         flow_control: true,
         idle_heartbeat: nanos(heartbeatMs),
-        inactive_threshold: nanos(10_000),
-        mem_storage: true,
-        num_replicas: 1,
-      },
-      leader,
-    );
+      }),
+    });
     const interrupt = (): void => subscription.unsubscribe();
 
     function receive(message: Msg): void {
@@ -114,7 +111,7 @@ export async function followRecords(context: StoreContext, handler: FeedHandler)
       }
     }
 
-    const subscription = nats.connection.subscribe(inbox, {
+    const subscription = nats.connection.subscribe(config.deliver_subject ?? "", {
       callback(error, message) {
         try {
           if (!error && !subscription.isClosed()) receive(message);

@@ -1,5 +1,11 @@
-import { type ConsumerConfig, type ConsumerInfo, createInbox, type JetStreamManager } from "nats";
-import { recordStream } from "./streams.js";
+import {
+  AckPolicy,
+  type ConsumerConfig,
+  type ConsumerInfo,
+  DeliverPolicy,
+  type JetStreamManager,
+  nanos,
+} from "nats";
 
 // A consumer reads the copy of the stream on its own server, and NATS picks that server at random. A follower's
 // copy can stop, and after a crash NATS 2.9 can number its messages differently from the leader's, for good.
@@ -8,37 +14,49 @@ import { recordStream } from "./streams.js";
 /** With three servers, all of these miss the leader about once in 3,000 times. */
 const tries = { rounds: 5, atOnce: 4 };
 
-const inboxOf = ({ config }: ConsumerInfo): string => config.deliver_subject ?? "";
+export interface Reading {
+  stream: string;
+  /** The sequence of the first message. */
+  from: number;
+  /** The server that leads the stream. Undefined if the stream has one copy. */
+  leader: string | undefined;
+  /** Further settings. It is called for each consumer that is tried. */
+  settings?(): Partial<ConsumerConfig>;
+}
 
-/**
- * Adds a push consumer of the record stream on the server `leader`, or on any server if that is undefined or never
- * picked. Returns the subject that it delivers to, which it starts doing once that has a subscriber.
- */
+/** Adds a consumer that expires when unused: on the leader, or on any server if the leader is never picked. */
 export async function addLeaderConsumer(
   { consumers }: JetStreamManager,
-  config: Partial<ConsumerConfig>,
-  leader: string | undefined,
-): Promise<string> {
+  { stream, from, leader, settings }: Reading,
+): Promise<ConsumerInfo> {
   const add = (): Promise<ConsumerInfo> =>
-    consumers.add(recordStream, { ...config, deliver_subject: createInbox() });
+    consumers.add(stream, {
+      deliver_policy: DeliverPolicy.StartSequence,
+      opt_start_seq: from,
+      ack_policy: AckPolicy.None,
+      inactive_threshold: nanos(10_000),
+      mem_storage: true,
+      num_replicas: 1,
+      ...settings?.(),
+    });
   const onLeader = async (adding: Promise<ConsumerInfo>): Promise<ConsumerInfo> => {
     const consumer = await adding;
     if (consumer.cluster?.leader !== leader) throw new Error("the consumer is on a follower");
     return consumer;
   };
 
-  // One that cannot be deleted expires, as it has no subscriber.
+  // One that cannot be deleted expires.
   const discard = (adding: Promise<ConsumerInfo>, kept?: ConsumerInfo): Promise<boolean> =>
-    adding.then((each) => each !== kept && consumers.delete(recordStream, each.name)).catch(() => false);
+    adding.then((each) => each !== kept && consumers.delete(stream, each.name)).catch(() => false);
 
   for (let round = 0; leader && round < tries.rounds; round++) {
     const candidates = Array.from({ length: tries.atOnce }, add);
     const found = await Promise.any(candidates.map(onLeader)).catch(() => undefined);
     const discarded = Promise.all(candidates.map((each) => discard(each, found)));
-    if (found) return inboxOf(found);
+    if (found) return found;
     await discarded;
     // If none was added at all, NATS is not ready. The first one's error says why.
     await Promise.any(candidates).catch(() => candidates[0]);
   }
-  return inboxOf(await add());
+  return add();
 }

@@ -45,7 +45,7 @@ test("an agent that has long had no session keeps its place in a slow hub's queu
   onTestFinished(link.stop);
   // After a failed dial, grpc-js dials once more on the closed channel. That socket is closed at once.
   await delay(3000);
-  const waiting = await eventually(() => queued.find(({ closed }) => !closed));
+  const waiting = await eventually(() => queued.find(({ closed }) => !closed) ?? false);
   await delay(16_000);
   expect(waiting.closed).toBe(false);
 });

@@ -10,9 +10,10 @@ import { openEventLog } from "../../hub/events/event-log.js";
 import { initKeys } from "../../hub/identity/keys.js";
 import { hubNatsEndpoint } from "../../hub/identity/nats-endpoint.js";
 import { type HubState, openHubState } from "../../hub/index/hub-state.js";
+import { openAuditStream } from "../../hub/store/audit-stream.js";
 import { exportStore, importStore, type StoreEntry } from "../../hub/store/export-import.js";
 import { openStore, type Store } from "../../hub/store/store.js";
-import { blobStream, recordPrefix, recordStream } from "../../hub/store/streams.js";
+import { auditStream, blobStream, recordPrefix, recordStream } from "../../hub/store/streams.js";
 import { applyStep, deleteStep } from "../../hub/works/steps.js";
 import { writeWork } from "../../hub/works/write.js";
 import { EventRecordSchema } from "../../proto/gen/spokework/v1/event_pb.js";
@@ -347,6 +348,35 @@ describe("on three NATS servers", () => {
       await store.catchUp();
       expect(counters(store).get("moved")?.revision).toBe(1n);
     }
+  });
+
+  test("the audit log is read from the leader's copy too, and a read ends where the log was cleared", async () => {
+    const store = await eventually(open);
+    const audit = await eventually(() => openAuditStream(store));
+    const entries = Array.from({ length: 10_500 }, (_, index) => String(index));
+    for (let at = 0; at < entries.length; at += 500)
+      await Promise.all(entries.slice(at, at + 500).map((text) => audit.append(Buffer.from(text))));
+    const { consumers } = store.jetStream;
+    const get = consumers.get.bind(consumers);
+    const servers = new Set();
+    consumers.get = async (...named) => {
+      const consumer = await get(...named);
+      servers.add((await consumer.info(true)).cluster?.leader);
+      return consumer;
+    };
+    async function read(first: number, last: number, meanwhile = async () => {}): Promise<string[]> {
+      const texts = [];
+      for await (const bytes of audit.read(first, last))
+        if (texts.push(Buffer.from(bytes).toString()) === 1) await meanwhile();
+      return texts;
+    }
+    const { first, last } = await audit.range();
+    const all = await read(first, last);
+    expect(all.toSorted()).toEqual(entries.toSorted());
+    for (let index = 0; index < 5; index++)
+      expect(await read(first + index, first + index + 1)).toEqual(all.slice(index, index + 2));
+    expect([...servers]).toEqual([(await store.manager.streams.info(auditStream)).cluster?.leader]);
+    expect(await read(first, last, audit.clear)).toEqual(all.slice(0, 10_000));
   });
 
   test("two replicas lose no acknowledged increment while the stream's leader is killed", async () => {
