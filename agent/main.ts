@@ -68,7 +68,7 @@ export async function runAgent(options: AgentOptions, signal: AbortSignal): Prom
     if (!signal.aborted)
       throw new SpokeworkError(
         "Aborted",
-        "another process has taken the Lease; stopping, to start again as a standby",
+        "another process has led this cluster; stopping, to start again as a standby",
       );
   } finally {
     await lease.release();

@@ -50,6 +50,8 @@ export interface OpenSession {
 type Hub = Stub<typeof AgentService>;
 
 const callMs = 20_000;
+/** Well within the 3 s from the Lease's expiry until a standby may take it. */
+const leaseCheckMs = 1000;
 /** A report's timeout grows with its size, to allow for a link as slow as this. */
 const slowestBytesPerMs = 4;
 
@@ -176,17 +178,35 @@ async function serve(hub: Hub, frequent: Hub, offer: AttachResponse, parts: Sess
   ]);
 }
 
+/**
+ * Ends an attempt to attach that takes too long, until the returned function is called. The Lease's state limits it
+ * too. A request from before its expiry denies a successor that there may now be, and a dial from during the lapse may
+ * be stuck in a network that has healed.
+ */
+function limitAttempt({ endpoint, attachMs, lease, ended }: SessionParts): () => void {
+  const giveUp = (cause: string): void => ended.abort(new SpokeworkError("Unavailable", cause));
+  const timer = setTimeout(giveUp, attachMs, `the hub at ${endpoint.address} does not answer`);
+  const wasExpired = lease?.expired();
+  const leaseCheck = setInterval(() => {
+    if (lease?.expired() !== wasExpired)
+      giveUp(`the Lease ${wasExpired ? "was renewed" : "has expired"} meanwhile`);
+  }, leaseCheckMs);
+  return () => {
+    clearTimeout(timer);
+    clearInterval(leaseCheck);
+  };
+}
+
 /** Runs one session on a connection of its own, and resolves with why it ended. */
 export async function runSession(parts: SessionParts): Promise<unknown> {
   const { ended, attachMs } = parts;
   setMaxListeners(0, ended.signal);
   const connection = connect(parts.endpoint, attachMs);
   const hub = connection.stub(AgentService);
-  const silent = new SpokeworkError("Unavailable", `the hub at ${parts.endpoint.address} does not answer`);
-  const timer = setTimeout(() => ended.abort(silent), attachMs);
+  const endLimit = limitAttempt(parts);
   try {
     for await (const offer of offers(hub, parts)) {
-      clearTimeout(timer);
+      endLimit();
       const frequent = offer.servesExchange
         ? connection.exchangeStub(AgentService, AgentService.method.exchange, ended.signal)
         : hub;
@@ -196,7 +216,7 @@ export async function runSession(parts: SessionParts): Promise<unknown> {
   } catch (error) {
     ended.abort(error);
   }
-  clearTimeout(timer);
+  endLimit();
   connection.close();
   return ended.signal.reason;
 }

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { ObservedState } from "../state/observed.js";
 import { createStartup } from "./startup.js";
 
 /** The agent never catches up with the hub. */
@@ -35,4 +36,13 @@ test("a hub that answers gets 15 s to deliver, however often it answers", async 
 test("after its Lease has lapsed, the agent waits 15 s for a hub that does not answer", async () => {
   const hasStartedAt = start(false, true);
   expect([await hasStartedAt(14_999), await hasStartedAt(15_000)]).toEqual([false, true]);
+});
+
+test("a lapse takes back the permission to prune, and drops the planned writes", () => {
+  const work = { observed: new ObservedState(), desired: { dropPlannedWrites: vi.fn() } };
+  work.observed.clearance = { state: "allowed" };
+  const context: any = { works: new Map([["web", work]]), ledger: {}, confirmed: true };
+  createStartup(context, () => undefined, false).afterLapse(AbortSignal.abort());
+  expect([work.observed.clearance.state, context.confirmed]).toEqual(["unasked", false]);
+  expect(work.desired.dropPlannedWrites).toHaveBeenCalled();
 });

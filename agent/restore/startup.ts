@@ -94,6 +94,7 @@ export function createStartup(
     afterLapse(signal) {
       context.confirmed = false;
       holdWrites();
+      for (const work of works.values()) work.observed.expire();
       [hubHasAnswered, waitUntil] = [false, performance.now() + longWaitMs];
       void run(signal);
     },

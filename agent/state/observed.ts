@@ -65,7 +65,7 @@ export class ObservedState {
     this.waiting = waiting;
   }
 
-  /** Drops the permissions that were granted for an earlier generation, or before a restore. */
+  /** Drops the permissions that were granted for an earlier generation, or before a restore or a lapse of the Lease. */
   expire(): void {
     this.readable.clear();
     this.clearance = { ...this.clearance, state: "unasked" };

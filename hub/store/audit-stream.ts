@@ -63,6 +63,7 @@ export async function openAuditStream(
     const leader = config.num_replicas > 1 ? cluster?.leader : undefined;
     if (config.num_replicas > 1 && !leader) throw new Error("JetStream has no leader");
     const added = await addLeaderConsumer(manager, { stream: name, from, leader });
+    if (leader && added.cluster?.leader !== leader) throw new Error("only a follower's copy can be read");
     const consumer = await jetStream.consumers.get(name, added.name);
     const max_messages = Math.min(readAtOnce, last - from + 1);
     const batch: JsMsg[] = [];

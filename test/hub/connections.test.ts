@@ -12,6 +12,18 @@ import { eventually } from "../support/eventually.js";
 import { simulatedController } from "../support/simulated-controller.js";
 import { dialLoopback, startTcpServer } from "../support/tcp.js";
 
+function dialAsAgent(address: string, options: object): void {
+  const endpoint = () => ({ address, ca: rootCertificates[0]! });
+  const link = startLink({
+    credentials: { endpoint, onRenewed: () => undefined } as any,
+    local: simulatedController(),
+    leader: "agent",
+    log: createLogger("agent", "silent"),
+    ...options,
+  });
+  onTestFinished(link.stop);
+}
+
 test("a dial that is given up in its handshake closes its socket", async () => {
   const accepted: Socket[] = [];
   const silent = await startTcpServer((client) => accepted.push(client.resume()));
@@ -31,23 +43,31 @@ test("an agent that has long had no session keeps its place in a slow hub's queu
   const queued: Socket[] = [];
   const hub = await startTcpServer((client) => (isUp ? queued.push(client.resume()) : client.destroy()));
   onTestFinished(hub.stop);
-  const endpoint = () => ({ address: hub.address, ca: rootCertificates[0]! });
-  const link = startLink({
-    credentials: { endpoint, onRenewed: () => undefined } as any,
-    local: simulatedController(),
-    leader: "agent",
-    log: createLogger("agent", "silent"),
+  dialAsAgent(hub.address, {
     async sleepBeforeRetry() {
       clock.mockImplementation(() => now() + 60_000);
       isUp = true;
     },
   });
-  onTestFinished(link.stop);
   // After a failed dial, grpc-js dials once more on the closed channel. That socket is closed at once.
   await delay(3000);
   const waiting = await eventually(() => queued.find(({ closed }) => !closed) ?? false);
   await delay(16_000);
   expect(waiting.closed).toBe(false);
+});
+
+test("an agent dials again when its Lease expires, and when that is renewed", async () => {
+  const dials: Socket[] = [];
+  const silent = await startTcpServer((client) => dials.push(client.resume()));
+  onTestFinished(silent.stop);
+  let expired = false;
+  dialAsAgent(silent.address, { lease: { terms: () => [], expired: () => expired } });
+  for (const next of [true, false]) {
+    const waiting = await eventually(() => dials.find(({ closed }) => !closed) ?? false);
+    expired = next;
+    // Sooner than the 15 s after which it gives up anyway.
+    await eventually(() => waiting.closed, 10_000);
+  }
 });
 
 test("background work waits until every queued connection is accepted", async () => {
