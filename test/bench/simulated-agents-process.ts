@@ -5,6 +5,7 @@ import { connect } from "../../shared/grpc/connect.js";
 import { keepNewObjectsYoung } from "../../shared/process/v8-flags.js";
 import { unpackBundle } from "../../shared/work/bundle.js";
 import { type SimulatedCluster, startSimulatedCluster } from "../support/simulated-cluster.js";
+import { lengthenTimeouts } from "./longer-timeouts.js";
 
 keepNewObjectsYoung();
 const clusters: SimulatedCluster[] = [];
@@ -66,6 +67,8 @@ const commands = {
       };
     }
   },
+
+  lengthenTimeouts: async (factor: number): Promise<void> => lengthenTimeouts(factor),
 
   connected: async (): Promise<number> => clusters.filter(({ link }) => link.connected()).length,
 

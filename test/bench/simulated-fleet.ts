@@ -11,6 +11,8 @@ export interface FleetSize {
   clusters: number;
   /** On each cluster. Each is made by a WorkSet of 3 objects. */
   works: number;
+  /** For a fleet so large that the processes which simulate it cannot keep up with their own timeouts. */
+  timeoutFactor?: number;
 }
 
 /** One hub whose simulated clusters have all their works, and have reported them Ready. */
@@ -82,6 +84,8 @@ export async function withSimulatedFleet(
     const count: SimulatedFleet["count"] = async (what) =>
       sum(await Promise.all(agents.map((each) => each.call(what))));
     try {
+      for (const each of agents)
+        if (size.timeoutFactor) await each.call("lengthenTimeouts", size.timeoutFactor);
       const shareOf = (turn: number): string[] =>
         clusters.filter((_name, index) => index % agents.length === turn);
       await Promise.all(agents.map((each, turn) => each.call("join", env.config, shareOf(turn))));

@@ -165,6 +165,6 @@ export async function manyClusters(run: Run): Promise<void> {
 }
 
 export async function millionWorks(run: Run): Promise<void> {
-  const size = { clusters: run.size(10_000, 20), works: run.size(100, 5) };
+  const size = { clusters: run.size(10_000, 20), works: run.size(100, 5), timeoutFactor: 6 };
   await measureFleet(run, "1,000,000 works", size, { memory: 3072 });
 }
