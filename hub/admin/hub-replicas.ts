@@ -33,13 +33,27 @@ function readDescription(description = ""): HubReplica {
   }
 }
 
-export async function listReplicas({ manager }: Store): Promise<HubReplica[]> {
-  const replicas: HubReplica[] = [];
+/** A consumer outlasts its reader by some seconds. */
+async function listConsumers({ manager }: Store): Promise<{ replica: HubReplica; reading: boolean }[]> {
+  const consumers = [];
   try {
     for await (const { config, push_bound } of manager.consumers.list(recordStream))
-      if (push_bound) replicas.push(readDescription(config.description));
+      consumers.push({ replica: readDescription(config.description), reading: Boolean(push_bound) });
   } catch (error) {
     throwStoreFailure(error);
   }
-  return replicas;
+  return consumers;
+}
+
+export async function listReplicas(store: Store): Promise<HubReplica[]> {
+  return (await listConsumers(store)).filter(({ reading }) => reading).map(({ replica }) => replica);
+}
+
+/** Also those that have just stopped reading. They may only be opening the store again, as when their keys change. */
+export async function listRecentReplicas(store: Store): Promise<HubReplica[]> {
+  const consumers = await listConsumers(store);
+  const names = new Set(consumers.filter(({ reading }) => reading).map(({ replica }) => replica.name));
+  return consumers
+    .filter(({ reading, replica }) => reading || !names.has(replica.name))
+    .map(({ replica }) => replica);
 }

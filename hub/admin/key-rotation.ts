@@ -9,7 +9,7 @@ import type { Audit } from "../audit/audit-log.js";
 import { every } from "../model/every.js";
 import { hubAuthor } from "../model/next-stamp.js";
 import { rotationKey, type Store } from "../store/store.js";
-import { listReplicas } from "./hub-replicas.js";
+import { listRecentReplicas, listReplicas } from "./hub-replicas.js";
 
 const intervalMs = 1000;
 /** A replica that was frozen over the switch may still land a write under the previous secret. */
@@ -27,8 +27,7 @@ export function stageOf(store: Store, rotation: number): RotationStage {
   return record?.rotation === rotation ? record.stage : RotationStage.UNSPECIFIED;
 }
 
-async function allHaveKeysOf(store: Store, own: HubReplica): Promise<boolean> {
-  const replicas = await listReplicas(store);
+function allHaveKeysOf(own: HubReplica, replicas: readonly HubReplica[]): boolean {
   const isSame = (each: HubReplica): boolean =>
     each.secretFingerprint === own.secretFingerprint && each.rotating === own.rotating;
   return replicas.length > 0 && replicas.every(isSame);
@@ -39,7 +38,7 @@ async function allHaveKeysOf(store: Store, own: HubReplica): Promise<boolean> {
  * Waiting for the others only keeps them serving: the switch is safe whichever replicas run.
  */
 export async function switchIfReady(store: Store, own: HubReplica): Promise<void> {
-  if (store.rotation < own.rotation && (await allHaveKeysOf(store, own)))
+  if (store.rotation < own.rotation && allHaveKeysOf(own, await listRecentReplicas(store)))
     await store.records.switchSecret(own.rotation, own.secretFingerprint);
 }
 
@@ -82,7 +81,7 @@ export function advanceRotation(store: Store, own: HubReplica, audit: Audit, log
   }
 
   async function retire(): Promise<void> {
-    if (stage() === RotationStage.RESEALED && (await allHaveKeysOf(store, own)))
+    if (stage() === RotationStage.RESEALED && allHaveKeysOf(own, await listReplicas(store)))
       await reach(RotationStage.FINISHED);
   }
 

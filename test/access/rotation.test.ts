@@ -23,6 +23,7 @@ import { fingerprintOf, trustedHub } from "../../cli/login/hub-trust.js";
 import { loadConfig } from "../../client/calls/config.js";
 import { type Client, createClient } from "../../client/index.js";
 import { restore } from "../../hub/admin/backup.js";
+import { listRecentReplicas, listReplicas } from "../../hub/admin/hub-replicas.js";
 import { issueClientCertificate } from "../../hub/identity/authority.js";
 import { storeKeysOf } from "../../hub/identity/keyring.js";
 import { adminEndpoint, type HubKeys, keyringFile, loadKeys } from "../../hub/identity/keys.js";
@@ -212,6 +213,18 @@ test("replicas with new keys from two copies of the folder do not switch", async
   mount("hub-2", file("old-keys"));
   await site.server("hub-2").kill("SIGKILL");
   await site.server("hub-2").ready(site.signal);
+});
+
+test("a replica that is opening its store again counts for the switch, as it last described itself", async () => {
+  const watcher = await open(oldKeys);
+  const reopening = (rotation: number) => open(oldKeys, JSON.stringify({ name: "reopening", rotation }));
+  const rotationsIn = async (list: typeof listReplicas) =>
+    (await list(watcher)).filter(({ name }) => name === "reopening").map(({ rotation }) => rotation);
+  (await reopening(0)).close();
+  await eventually(async () => expect(await rotationsIn(listReplicas)).toEqual([]));
+  expect(await rotationsIn(listRecentReplicas)).toEqual([0]);
+  await reopening(1);
+  expect(await rotationsIn(listRecentReplicas)).toEqual([1]);
 });
 
 test("a replica that lacks the new secret stops at the switch, and takes no record for removed", async () => {
