@@ -5,6 +5,7 @@ import { startControlPlane } from "../../cli/local/control-plane.js";
 import { answersOk } from "../../cli/local/http.js";
 import { initHub, startHub } from "../../cli/local/hub.js";
 import { startNats } from "../../cli/local/nats.js";
+import { hasEnded } from "../../cli/local/node/pod-status.js";
 import { run } from "../../cli/local/run.js";
 import type { Site } from "../../cli/local/site.js";
 import { type TestCluster, testCluster } from "../support/control-plane.js";
@@ -30,9 +31,11 @@ const helm = async (...args: string[]) =>
 const newToken = async () => (await succeed(cli(["token", "create", "edge", "-o", "token"]))).trim();
 
 /** Oldest first. */
+/** A deleted pod that has ended stays for a moment, and its DaemonSet no longer counts it. */
 async function pods(): Promise<{ name: string; image: string; ready: boolean }[]> {
   const { items } = (await cluster.request("GET", `/api/v1/namespaces/${namespace}/pods`)).body;
   return items
+    .filter(({ status }: any) => !hasEnded(status))
     .sort(
       (a: any, b: any) =>
         a.metadata.labels["pod-template-generation"] - b.metadata.labels["pod-template-generation"],

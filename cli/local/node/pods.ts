@@ -84,6 +84,8 @@ export function podReconciler(
       missing,
       probesPass,
     });
+    // As with a kubelet, a final status means that nothing of the pod runs.
+    if (hasEnded(status)) await processes?.stop(pod);
     if (!isDeepStrictEqual(status, pod.status))
       await api.write({
         method: "PUT",
