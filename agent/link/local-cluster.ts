@@ -52,11 +52,11 @@ export interface LocalCluster {
 export interface Recaller {
   /** A hub has answered, though it may need a few seconds more to decide on the session. */
   hubAnswered(): void;
-  /** The agent has caught up with the hub since it started, and since its Lease last lapsed. */
-  confirmed(): boolean;
   /** Undefined once that is done. */
   memoryDigests(): { name: string; digest: string }[] | undefined;
   takeRecalled(recalled: readonly RecallResponse[], offer: AttachResponse): void;
+  /** The agent has caught up with the hub since it started, and since its Lease last lapsed. */
+  confirmed(): boolean;
 }
 
 /** What a work is about to prune, and the works that it may have to wait for. */

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { DiscardPolicy, type JsMsg, nanos } from "nats";
-import { sleep } from "../../shared/base/backoff.js";
-import { storeFailure, throwStoreFailure } from "./failure.js";
+import { type Retries, throwStoreFailure, whileUnavailable } from "./failure.js";
 import { addLeaderConsumer } from "./leader-consumer.js";
 import type { Store } from "./store.js";
 import { ensureStream, auditStream as name } from "./streams.js";
@@ -26,18 +25,7 @@ const subject = "spokework.audit";
 const kept = 400_000;
 const timeoutMs = 8000;
 const readAtOnce = 10_000;
-
-/** Tries again through an election or a reconnect. */
-async function withRetries<Result>(attempt: () => Promise<Result>): Promise<Result> {
-  for (const deadline = performance.now() + timeoutMs; ; await sleep(200)) {
-    try {
-      return await attempt();
-    } catch (error) {
-      const failure = storeFailure(error);
-      if (failure.code !== "Unavailable" || performance.now() > deadline) throw failure;
-    }
-  }
-}
+const retries: Retries = { timeoutMs, pauseMs: () => 200 };
 
 export async function openAuditStream(
   store: Pick<Store, "jetStream" | "manager" | "replicas">,
@@ -77,7 +65,7 @@ export async function openAuditStream(
   return {
     async append(message) {
       const options = { msgID: randomUUID(), timeout: 2000 };
-      await withRetries(() => jetStream.publish(subject, message, options));
+      await whileUnavailable(retries, () => jetStream.publish(subject, message, options));
     },
 
     async range() {
@@ -88,7 +76,7 @@ export async function openAuditStream(
     async *read(first, last, signal) {
       for (let next = first; next <= last; ) {
         signal?.throwIfAborted();
-        const batch = await withRetries(() => readBatch(next, last));
+        const batch = await whileUnavailable(retries, () => readBatch(next, last));
         for (const { data } of batch) yield data;
         next = (batch.at(-1)?.seq ?? last) + 1;
       }

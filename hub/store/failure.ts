@@ -1,4 +1,5 @@
 import { ErrorCode, type NatsError } from "nats";
+import { sleep } from "../../shared/base/backoff.js";
 import { messageOf, SpokeworkError } from "../../shared/base/errors.js";
 
 /** JetStream's own numbers for the refusals that the store acts on. */
@@ -49,4 +50,28 @@ export function storeFailure(error: unknown): SpokeworkError {
 
 export function throwStoreFailure(error: unknown): never {
   throw storeFailure(error);
+}
+
+export interface Retries {
+  timeoutMs: number;
+  pauseMs(failures: number): number;
+  signal?: AbortSignal;
+}
+
+/** Tries again through an election or a reconnect. */
+export async function whileUnavailable<Result>(
+  { timeoutMs, pauseMs, signal }: Retries,
+  attempt: () => Promise<Result>,
+): Promise<Result> {
+  const deadline = performance.now() + timeoutMs;
+  for (let failures = 0; ; failures++) {
+    signal?.throwIfAborted();
+    try {
+      return await attempt();
+    } catch (error) {
+      const failure = storeFailure(error);
+      if (failure.code !== "Unavailable" || performance.now() > deadline) throw failure;
+      await sleep(pauseMs(failures), signal);
+    }
+  }
 }

@@ -1,6 +1,13 @@
-import { backoffMs, sleep } from "../../shared/base/backoff.js";
+import { backoffMs } from "../../shared/base/backoff.js";
 import { messageOf, SpokeworkError } from "../../shared/base/errors.js";
-import { isLostSwap, refusals, refusedWith, storeFailure } from "./failure.js";
+import {
+  isLostSwap,
+  type Retries,
+  refusals,
+  refusedWith,
+  storeFailure,
+  whileUnavailable,
+} from "./failure.js";
 import { type FeedMessage, followRecords, longestAbsenceMs } from "./feed.js";
 import { createPositionWaiters } from "./position-waiters.js";
 import { recordCodec } from "./record-codec.js";
@@ -176,20 +183,17 @@ export function openRecords(context: StoreContext): Records {
     }
   }
 
-  /** Tries again through an election or a reconnect. */
-  async function withRetries<Result>(attempt: () => Promise<Result>): Promise<Result> {
-    const deadline = performance.now() + timeoutMs;
-    for (let failures = 0; ; failures++) {
-      ended.signal.throwIfAborted();
-      try {
-        if (nats.error()) throw new Error(nats.error());
-        return await attempt();
-      } catch (error) {
-        const failure = storeFailure(error);
-        if (failure.code !== "Unavailable" || performance.now() > deadline) throw failure;
-        await sleep(backoffMs(failures, 500), ended.signal);
-      }
-    }
+  const retries: Retries = {
+    timeoutMs,
+    pauseMs: (failures) => backoffMs(failures, 500),
+    signal: ended.signal,
+  };
+
+  function withRetries<Result>(attempt: () => Promise<Result>): Promise<Result> {
+    return whileUnavailable(retries, () => {
+      if (nats.error()) throw new Error(nats.error());
+      return attempt();
+    });
   }
 
   async function lastSequence(): Promise<number> {

@@ -30,8 +30,7 @@ const helm = async (...args: string[]) =>
   });
 const newToken = async () => (await succeed(cli(["token", "create", "edge", "-o", "token"]))).trim();
 
-/** Oldest first. */
-/** A deleted pod that has ended stays for a moment, and its DaemonSet no longer counts it. */
+/** Oldest first. A deleted pod that has ended stays for a moment, and its DaemonSet no longer counts it. */
 async function pods(): Promise<{ name: string; image: string; ready: boolean }[]> {
   const { items } = (await cluster.request("GET", `/api/v1/namespaces/${namespace}/pods`)).body;
   return items
