@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { DiscardPolicy, type JsMsg, nanos } from "nats";
 import { type Retries, throwStoreFailure, whileUnavailable } from "./failure.js";
-import { addLeaderConsumer } from "./leader-consumer.js";
+import { addLeaderConsumer, leaderOf } from "./leader-consumer.js";
 import type { Store } from "./store.js";
 import { ensureStream, auditStream as name } from "./streams.js";
 
@@ -45,13 +45,11 @@ export async function openAuditStream(
 
   /** The oldest of the messages from `first` to `last`, without a gap. Empty only if all of them have been dropped. */
   async function readBatch(first: number, last: number): Promise<JsMsg[]> {
-    const { state, cluster, config } = await manager.streams.info(name);
-    const from = Math.max(first, state.first_seq);
+    const info = await manager.streams.info(name);
+    const leader = leaderOf(info);
+    const from = Math.max(first, info.state.first_seq);
     if (from > last) return [];
-    const leader = config.num_replicas > 1 ? cluster?.leader : undefined;
-    if (config.num_replicas > 1 && !leader) throw new Error("JetStream has no leader");
     const added = await addLeaderConsumer(manager, { stream: name, from, leader });
-    if (leader && added.cluster?.leader !== leader) throw new Error("only a follower's copy can be read");
     const consumer = await jetStream.consumers.get(name, added.name);
     const max_messages = Math.min(readAtOnce, last - from + 1);
     const batch: JsMsg[] = [];

@@ -5,6 +5,7 @@ import {
   DeliverPolicy,
   type JetStreamManager,
   nanos,
+  type StreamInfo,
 } from "nats";
 
 // A consumer reads the copy of the stream on its own server, and NATS picks that server at random. A follower's
@@ -18,13 +19,20 @@ export interface Reading {
   stream: string;
   /** The sequence of the first message. */
   from: number;
-  /** The server that leads the stream. Undefined if the stream has one copy. */
+  /** From `leaderOf`. */
   leader: string | undefined;
   /** Further settings. It is called for each consumer that is tried. */
   settings?(): Partial<ConsumerConfig>;
 }
 
-/** Adds a consumer that expires when unused: on the leader, or on any server if the leader is never picked. */
+/** The server that leads the stream. Undefined if the stream has one copy. */
+export function leaderOf({ cluster, config }: StreamInfo): string | undefined {
+  // Without a leader, any member of a NATS cluster answers with what it happens to have.
+  if (cluster?.name && !cluster.leader) throw new Error("JetStream has no leader");
+  return config.num_replicas > 1 ? cluster?.leader : undefined;
+}
+
+/** Adds a consumer on the leader, which expires when unused. Throws if the leader is never picked. */
 export async function addLeaderConsumer(
   { consumers }: JetStreamManager,
   { stream, from, leader, settings }: Reading,
@@ -49,7 +57,8 @@ export async function addLeaderConsumer(
   const discard = (adding: Promise<ConsumerInfo>, kept?: ConsumerInfo): Promise<boolean> =>
     adding.then((each) => each !== kept && consumers.delete(stream, each.name)).catch(() => false);
 
-  for (let round = 0; leader && round < tries.rounds; round++) {
+  if (!leader) return add();
+  for (let round = 0; round < tries.rounds; round++) {
     const candidates = Array.from({ length: tries.atOnce }, add);
     const found = await Promise.any(candidates.map(onLeader)).catch(() => undefined);
     const discarded = Promise.all(candidates.map((each) => discard(each, found)));
@@ -58,5 +67,5 @@ export async function addLeaderConsumer(
     // If none was added at all, NATS is not ready. The first one's error says why.
     await Promise.any(candidates).catch(() => candidates[0]);
   }
-  return add();
+  throw new Error("only a follower's copy can be read");
 }

@@ -9,6 +9,7 @@ import {
   whileUnavailable,
 } from "./failure.js";
 import { type FeedMessage, followRecords, longestAbsenceMs } from "./feed.js";
+import { leaderOf } from "./leader-consumer.js";
 import { createPositionWaiters } from "./position-waiters.js";
 import { recordCodec } from "./record-codec.js";
 import { switchTable } from "./secret-switch.js";
@@ -202,12 +203,11 @@ export function openRecords(context: StoreContext): Records {
       if (refusedWith(error, refusals.noStream)) diverged("it is gone");
       throw error;
     });
-    // Without a leader, any member of a NATS cluster answers with what it happens to have.
-    if (info.cluster?.name && !info.cluster.leader) throw new Error("JetStream has no leader");
+    const leaderNow = leaderOf(info);
     if (storeMetadataOf(info).epoch !== epoch) diverged("it was replaced");
     if (info.state.last_seq < known) diverged("it was rolled back");
     replicated = info.config.num_replicas > 1;
-    leader = replicated ? info.cluster?.leader : undefined;
+    leader = leaderNow;
     return info.state.last_seq;
   }
 

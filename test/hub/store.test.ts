@@ -12,6 +12,7 @@ import { hubNatsEndpoint } from "../../hub/identity/nats-endpoint.js";
 import { type HubState, openHubState } from "../../hub/index/hub-state.js";
 import { openAuditStream } from "../../hub/store/audit-stream.js";
 import { exportStore, importStore, type StoreEntry } from "../../hub/store/export-import.js";
+import { addLeaderConsumer } from "../../hub/store/leader-consumer.js";
 import { openStore, type Store } from "../../hub/store/store.js";
 import { auditStream, blobStream, recordPrefix, recordStream } from "../../hub/store/streams.js";
 import { applyStep, deleteStep } from "../../hub/works/steps.js";
@@ -348,6 +349,14 @@ describe("on three NATS servers", () => {
       await store.catchUp();
       expect(counters(store).get("moved")?.revision).toBe(1n);
     }
+  });
+
+  test("a reader that never gets the leader's copy fails, and leaves no consumer on a follower", async () => {
+    const store = await eventually(open);
+    await eventually(() => openAuditStream(store));
+    const reading = { stream: auditStream, from: 1, leader: "no-such-server" };
+    await expect(addLeaderConsumer(store.manager, reading)).rejects.toThrow("only a follower's copy");
+    await eventually(async () => expect(await store.manager.consumers.list(auditStream).next()).toEqual([]));
   });
 
   test("the audit log is read from the leader's copy too, and a read ends where the log was cleared", async () => {
