@@ -1,6 +1,6 @@
 import { orphanedWithAll } from "../model/missed-generations.js";
 import { claims } from "../model/resolve.js";
-import { isOwned } from "../plan/ownership/owner.js";
+import { isOwned, passesOwnershipOn } from "../plan/ownership/owner.js";
 import type { ReleaseStep } from "../plan/steps.js";
 import type { Work } from "../state/work.js";
 import type { Works } from "../state/works.js";
@@ -11,8 +11,8 @@ export async function handOver(
   work: Work,
   { item, live, orphaned }: ReleaseStep,
 ): Promise<void> {
-  const { key } = item;
-  const owned = isOwned(item, live);
+  const { key, entry } = item;
+  const owned = entry !== undefined && passesOwnershipOn(entry) && isOwned(item, live);
   if (!owned && !orphaned) return;
   for (const heir of works.holding(key)) {
     const theirs = heir.inventory.entries.get(key);

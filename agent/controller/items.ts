@@ -122,9 +122,10 @@ function updateInventory({ cache, clusterUids }: Context, work: Work, items: rea
   if (!once.historyLost && items.some(showsLostState)) once.loseHistory();
   // An object can be listed and not wanted: its work is being deleted, or its kind is unresolved.
   const mayBeListed = work.desired.head.tombstone || resolved?.unresolved;
+  const superseded = resolved?.spec !== work.desired.newest?.spec;
   for (const item of items) {
     const listed = item.desired ?? (mayBeListed && findListed(resolved, item.key));
-    setEntry(work, item, observeEntry(item, listed, newNonce));
+    setEntry(work, item, observeEntry(item, listed, newNonce, { superseded }));
     for (const record of observeOnce(item, once.records, once.historyLost)) once.set(record);
     if (!item.live) item.observed = lastOutcome(item, once.records);
     else if (isAnotherRun(item)) item.observed = lastOutcome(item, once.records) ?? item.observed;

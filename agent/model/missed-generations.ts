@@ -8,21 +8,25 @@ import { unpackBundle } from "../../shared/work/bundle.js";
 import { objectKey } from "../kube/address.js";
 import { kindNotServed } from "../kube/api-error.js";
 import { type DesiredObject, desiredObjects } from "./desired-object.js";
-import { keptByAnnotation, orphanedBy } from "./keep.js";
+import { type Keep, keptByAnnotation, orphanedBy } from "./keep.js";
 import { type Manifest, readManifests } from "./manifests.js";
 
 /** Why an object that a write dropped is not deleted. */
 export interface Kept {
   orphaned: boolean;
-  /** An annotation in its manifest orphaned it. */
+  /** Its manifest had a keep annotation. */
   marked: boolean;
   /** Its manifest paused it. */
   paused: boolean;
+  /** The work goes on holding it, and from now on only reads it. */
+  turnedReadOnly?: boolean;
 }
 
 export const orphanedWithAll: Kept = { orphaned: true, marked: false, paused: false };
-/** A work goes on holding an object that it wrote and now only reads. */
-const stillHeld: Kept = { orphaned: false, marked: false, paused: false };
+
+function turningReadOnly({ keepOnPrune, keepOnDelete }: Keep): Kept {
+  return { orphaned: false, marked: keepOnPrune || keepOnDelete, paused: false, turnedReadOnly: true };
+}
 
 /** The address of an object that some work on the cluster holds. */
 type FindHeld = (key: string) => ResourceMeta | undefined;
@@ -52,19 +56,22 @@ export function keptBy(
   const annotations = new Map(manifests.map(({ ordinal, options }) => [ordinal, options]));
   const occasion = after ? "keepOnPrune" : "keepOnDelete";
   for (const { key, address, options } of heldObjects(before, manifests, find)) {
+    const readOnly = options.strategy === "ReadOnly";
     // A work has no say over an object that it has only ever read.
-    if (options.strategy === "ReadOnly" && !inventory.has(key)) continue;
+    if (readOnly && !inventory.has(key)) continue;
     const orphaned = transition.orphansAll || options[occasion] || orphanedBy(after, address);
-    const marked = keptByAnnotation(annotations.get(address.ordinal) ?? {})[occasion];
+    const marks = keptByAnnotation(annotations.get(address.ordinal) ?? {});
+    const marked = marks[occasion] || (readOnly && inventory.get(key)?.markedBeforeReadOnly === true);
     const successor = successors.get(key);
     if (!successor && (orphaned || options.paused))
       found.set(key, { orphaned, marked, paused: options.paused });
-    if (successor?.strategy === "ReadOnly" && options.strategy !== "ReadOnly") found.set(key, stillHeld);
+    if (successor?.strategy === "ReadOnly" && !readOnly) found.set(key, turningReadOnly(marks));
   }
   return found;
 }
 
 export function withKept(entry: InventoryEntry, kept: Kept): InventoryEntry {
+  if (kept.turnedReadOnly) return { ...entry, markedBeforeReadOnly: kept.marked };
   const paused = entry.paused || kept.paused;
   if (!kept.orphaned) return { ...entry, paused };
   const orphaning = create(OrphaningSchema, { marked: kept.marked || entry.orphaning?.marked });

@@ -73,6 +73,31 @@ test.each([
   expect(observeEntry(item as any, undefined, () => "next")).toMatchObject({ uid: "old", owned });
 });
 
+test.each<[string, Entry, Entry]>([
+  ["has not been read since", {}, {}],
+  ["was seen before the restore was noticed", {}, { uid: "old", uidChanged: true }],
+  ["has had a successor", {}, { uid: "new", owned: true }],
+  ["had replaced one of ours", { uid: "older", owned: true }, {}],
+  ["had replaced a copy", { uid: "older", uidChanged: true }, {}],
+])(
+  "an orphan that was only an intent in the copy, and %s, is neither ours nor a copy",
+  (_name, intent, later) => {
+    const [restored, relisted] = [
+      { ...intent, nonce: "intent" },
+      { ...later, nonce: "later" },
+    ].map((entry) => inventory({ ...entry, manager: "m" }));
+    const entry = mergeInventories(restored!, relisted!, new Set(), new Set(["key"])).get("key");
+    const managedFields = [{ manager: "m", operation: "Apply", fieldsV1: { "f:data": {} } }];
+    const marks = {
+      labels: { "spokework.dev/managed": "true" },
+      annotations: { "spokework.dev/nonce": "intent" },
+    };
+    const live = liveObject({ metadata: { uid: "old", ...marks, managedFields } });
+    const seen = observeEntry({ entry, live, sharers: [] } as any, undefined, () => "next");
+    expect(seen).toMatchObject({ uid: "old", owned: false, uidChanged: false });
+  },
+);
+
 test.each([
   ["with its nonce is still ours", { "spokework.dev/nonce": "first" }, true],
   ["that was orphaned, and so has none, is not", {}, false],

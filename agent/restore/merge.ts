@@ -44,9 +44,10 @@ function mergeEntry(
     ...later,
     uid: restored?.uid || laterUid,
     owned,
-    uidChanged: restored?.uidChanged ?? false,
+    uidChanged: restored?.uidChanged === true && !orphanedSince,
     otherUid: later.owned && !(owned && sameObject) ? later.uid : "",
     nonce: restored && !orphanedSince ? restored.nonce : later.nonce,
+    orphanedNonce: restored && orphanedSince ? restored.nonce : restored?.orphanedNonce,
     manager: restored?.manager ?? later.manager,
     lastApply: restored?.lastApply,
   };

@@ -8,6 +8,7 @@ import { contentOf } from "../../hub/works/content.js";
 import { applyStep } from "../../hub/works/steps.js";
 import { writeWork } from "../../hub/works/write.js";
 import { WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
+import { ignoring } from "../../shared/base/errors.js";
 import { createLogger } from "../../shared/process/log.js";
 import { version } from "../../shared/process/version.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
@@ -85,6 +86,35 @@ test.each([
     expect((await s.live(data))?.metadata.uid, name).toBe(uid);
     expect(await s.live(configMap("newest")), name).toBeUndefined();
   }
+});
+
+test("an object that a missed generation paused stays, although the generation before is enforced for longer", async () => {
+  const s = await scenario(env);
+  const base = await s.sibling("base");
+  await s.apply([data, rest]);
+  await restartAgent(env, async () => {
+    await s.submit([annotated(data, { "spokework.dev/actuation-mode": "Paused" }), rest]);
+    await s.submit([rest, configMap("newest")], { dependsOn: [{ name: base.name }] });
+  });
+  await s.reaches("Applied", "Unknown", "WaitingForDependency");
+  await base.apply([configMap("base")]);
+  await s.appears(configMap("newest"));
+  await s.waits(data, "Paused");
+  expect(await s.live(data)).toBeDefined();
+});
+
+test("an orphan is not deleted by a work that listed it before the agent had released it", async () => {
+  const s = await scenario(env);
+  const other = await s.sibling("other");
+  await s.apply([data]);
+  await restartAgent(env, async () => {
+    await drop(s, { orphan: true });
+    await other.submit([data]);
+  });
+  await other.reaches("Applied", "True");
+  await other.remove();
+  await s.remove().catch(ignoring("NotFound"));
+  expect(await s.live(data)).toBeDefined();
 });
 
 test("a cluster that skips generations of its WorkSet keeps what they marked, and loses nothing else to them", async () => {

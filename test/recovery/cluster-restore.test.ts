@@ -1,12 +1,23 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
+import { gzipSync } from "node:zlib";
+import { toBinary } from "@bufbuild/protobuf";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { decodeWork } from "../../agent/state/records.js";
+import { encodeRecord } from "../../agent/state/secret-format.js";
 import { type ControlPlane, startControlPlane } from "../../cli/local/control-plane.js";
 import { startHub } from "../../cli/local/hub.js";
 import { childEnv, cliPath } from "../../cli/local/self.js";
 import { AdminService } from "../../proto/gen/spokework/v1/admin_pb.js";
+import { WorkStateSchema } from "../../proto/gen/spokework/v1/agent_state_pb.js";
 import { IdentityService } from "../../proto/gen/spokework/v1/identity_pb.js";
-import { applyAsGroup, stateSecrets, storedCopies } from "../support/agent-state.js";
+import {
+  applyAsGroup,
+  editRecord,
+  stateSecrets,
+  storedCopies,
+  storedRecord,
+} from "../support/agent-state.js";
 import { type TestCluster, testCluster } from "../support/control-plane.js";
 import { startEnvironment, type TestEnvironment } from "../support/environment.js";
 import { cloneControlPlane, copyEtcd, restoreEtcd } from "../support/etcd-copy.js";
@@ -148,6 +159,60 @@ describe("a restored etcd", () => {
       expect((await env.client.clusters.get("a")).status?.clone).toBeUndefined();
     },
   );
+
+  test.each(["runs on", "restarts"])(
+    "an orphan that another work has listed since stays an orphan if the agent %s",
+    async (agent) => {
+      const first = await scenario(env);
+      const second = await first.sibling("second");
+      const m = configMap("m");
+      await first.apply([m]);
+      await first.reconcile();
+      const { uid } = (await first.live(m)).metadata;
+      const copy = await copyEtcd(env.site, "a");
+      await first.remove({ orphan: true });
+      await second.apply([m]);
+
+      const restore = () => restoreEtcd(env.site, "a", copy);
+      await (agent === "restarts" ? restartAgent(env, restore) : restore());
+      await eventually(async () => {
+        const { managedFields } = (await first.live(m)).metadata;
+        const ours = managedFields.filter(({ manager }: any) => manager.startsWith("spokework/"));
+        expect(ours.map(({ manager }: any) => manager)).toEqual([`spokework/${second.name}`]);
+      });
+      expect(await second.remove()).toEqual({ leftBehind: [] });
+      expect((await first.live(m))?.metadata.uid).toBe(uid);
+    },
+  );
+
+  test("an orphan whose creation the copy has only as an intent is not taken for a copy", async () => {
+    const s = await scenario(env);
+    const [m, anchor] = [configMap("m"), configMap("anchor")];
+    await s.apply([m]);
+    await s.reconcile();
+    const { uid, annotations } = (await s.live(m)).metadata;
+    await env.kill("agent-a", "SIGSTOP");
+    const { record, parts, keys, secret: holder } = await storedRecord(env.clusters.a, s.name);
+    const state = decodeWork(record, parts)!;
+    const intent = { uid: "", owned: false, lastApply: undefined, nonce: annotations["spokework.dev/nonce"] };
+    Object.assign(state.inventory[0]!, intent);
+    const earlier = { ...parts, state: gzipSync(toBinary(WorkStateSchema, state)) };
+    await editRecord(env.clusters.a, s.name, encodeRecord(record, earlier, holder).keys);
+    const copy = await copyEtcd(env.site, "a");
+    await editRecord(env.clusters.a, s.name, keys);
+    await env.kill("agent-a", "SIGCONT");
+    await s.remove({ orphan: true });
+    await s.erase(m);
+    await s.apply([m, anchor]);
+    await env.client.pause(s.ref, { wait: true });
+    await s.submit([anchor]);
+
+    await restoreEtcd(env.site, "a", copy);
+    await env.client.resume(s.ref);
+    await s.appears(anchor);
+    await eventually(async () => expect((await s.live(m)).metadata.labels).toBeUndefined());
+    expect([(await s.live(m)).metadata.uid, await s.condition("Owned")]).toEqual([uid, undefined]);
+  });
 
   test("prunes again what it had pruned while a webhook kept it from storing its state", async () => {
     const s = await scenario(env);

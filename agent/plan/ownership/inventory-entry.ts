@@ -2,6 +2,7 @@ import type { InventoryEntry } from "../../../proto/gen/spokework/v1/agent_state
 import { fieldsDigest } from "../../live/live-object.js";
 import type { DesiredObject } from "../../model/desired-object.js";
 import type { Item } from "../../model/item.js";
+import { passesOwnershipOn } from "./owner.js";
 import { isTakenBack } from "./uid-changed.js";
 
 function withManifest(
@@ -34,12 +35,17 @@ function withManifest(
   return same ? entry : { ...entry, resourceMeta, ...settings };
 }
 
-/** A manifest that cannot be applied, or whose object is orphaned, can still protect it but lifts no protection. */
+/** Takes the protections that the manifest adds, and lifts none. */
 function withProtection(entry: InventoryEntry, { options }: DesiredObject): InventoryEntry {
   const added = (["keepOnPrune", "keepOnDelete", "paused"] as const).filter(
     (flag) => options[flag] && !entry[flag],
   );
   return added.length > 0 ? { ...entry, ...Object.fromEntries(added.map((flag) => [flag, true])) } : entry;
+}
+
+/** An orphan stays kept until it has been released. Its pause must end first, and only a manifest can end it. */
+function withPause(entry: InventoryEntry, { options: { paused } }: DesiredObject): InventoryEntry {
+  return entry.paused === paused ? entry : { ...entry, paused };
 }
 
 function withLive(entry: InventoryEntry, item: Item, newNonce: () => string): InventoryEntry {
@@ -52,20 +58,21 @@ function withLive(entry: InventoryEntry, item: Item, newNonce: () => string): In
   const created = proves(entry);
   const regained =
     known && entry.uidChanged ? isTakenBack(entry, item) : entry.otherUid === live.uid && live.labelled;
-  const owned =
-    !desired?.isWorkNamespace && (created || regained || sharers.some((sharer) => proves(sharer.entry)));
+  const owners = sharers.map((sharer) => sharer.entry).filter(proves);
+  const owned = !desired?.isWorkNamespace && (created || regained || owners.some(passesOwnershipOn));
   const otherUid = owned && regained ? "" : entry.otherUid;
   if (known) return owned ? { ...entry, owned, otherUid, uidChanged: false } : entry;
   // Orphaning removes the nonce, so an object with one and with the work's fields may have come back in a restore.
   const manager = desired?.options.manager ?? entry.manager;
+  const hasUnknownNonce = live.nonce !== "" && live.nonce !== entry.orphanedNonce;
   const looksOurs =
-    entry.owned || entry.uidChanged ? live.labelled : live.nonce !== "" && fieldsDigest(live, manager) !== "";
+    entry.owned || entry.uidChanged ? live.labelled : hasUnknownNonce && fieldsDigest(live, manager) !== "";
   return {
     ...entry,
     uid: live.uid,
     owned,
     otherUid,
-    uidChanged: looksOurs && !owned && !desired?.isWorkNamespace,
+    uidChanged: looksOurs && !owned && owners.length === 0 && !desired?.isWorkNamespace,
     // A nonce proves one creation only: a copy of the object would carry it too.
     nonce: created ? newNonce() : entry.nonce,
     lastApply: undefined,
@@ -73,16 +80,21 @@ function withLive(entry: InventoryEntry, item: Item, newNonce: () => string): In
   };
 }
 
-/** The inventory entry in the light of the manifest and the live object; the same one if nothing is new. */
+/**
+ * The inventory entry in the light of the manifest and the live object; the same one if nothing is new.
+ * A manifest is `superseded` while a newer generation waits, and the entry may then know more than it does.
+ */
 export function observeEntry(
   item: Item,
   listed: DesiredObject | undefined,
   newNonce: () => string,
+  { superseded = false } = {},
 ): InventoryEntry | undefined {
   let entry = item.entry;
   const writable = item.desired && !item.fault && item.desired.options.strategy !== "ReadOnly";
-  if (listed && (listed.error || entry?.orphaning)) entry &&= withProtection(entry, listed);
-  else if (listed && (entry || writable)) entry = withManifest(entry, listed, newNonce);
+  if (listed && entry && (listed.error || superseded)) entry = withProtection(entry, listed);
+  else if (listed && entry?.orphaning) entry = withPause(entry, listed);
+  else if (listed && !listed.error && (entry || writable)) entry = withManifest(entry, listed, newNonce);
   return entry && withLive(entry, item, newNonce);
 }
 

@@ -38,6 +38,17 @@ export function protectionCases(env: () => TestEnvironment<"a">) {
     expect((await to.live(moved)).metadata.uid).toBe(uid);
   });
 
+  test("a paused object that was dropped as an orphan resumes once it is listed without the pause", async () => {
+    const s = await scenario(env());
+    const m = annotated(configMap("m"), keep);
+    await s.apply([anchor, m]);
+    await s.submit([anchor, annotated(m, paused)]);
+    await s.submit([anchor]);
+    await s.waits(m, "Paused");
+    await s.apply([anchor, configMap("m", { added: "later", key: "value" })]);
+    expect((await s.live(m)).data).toEqual({ added: "later", key: "value" });
+  });
+
   test("a keep mark counts on a manifest whose version is not served", async () => {
     const s = await scenario(env());
     const role = {
