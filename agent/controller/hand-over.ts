@@ -1,6 +1,7 @@
 import { orphanedWithAll } from "../model/missed-generations.js";
 import { claims } from "../model/resolve.js";
-import { isOwned, passesOwnershipOn } from "../plan/ownership/owner.js";
+import { inheritanceFrom } from "../plan/ownership/inheritance.js";
+import { isOwned } from "../plan/ownership/owner.js";
 import type { ReleaseStep } from "../plan/steps.js";
 import type { Work } from "../state/work.js";
 import type { Works } from "../state/works.js";
@@ -11,18 +12,19 @@ export async function handOver(
   work: Work,
   { item, live, orphaned }: ReleaseStep,
 ): Promise<void> {
-  const { key, entry } = item;
-  const owned = entry !== undefined && passesOwnershipOn(entry) && isOwned(item, live);
-  if (!owned && !orphaned) return;
+  const { key, address, entry } = item;
+  const owners = entry && isOwned(item, live) ? [entry] : [];
+  if (owners.length === 0 && !orphaned) return;
   for (const heir of works.holding(key)) {
     const theirs = heir.inventory.entries.get(key);
     if (heir === work || !theirs) continue;
     const lastApply = theirs.uid === live.uid ? theirs.lastApply : undefined;
+    const inherited = inheritanceFrom(owners, heir.desired.head.specStamp?.revision, address, live);
     // A work that has dropped the object too may have done so first, and then this one decides.
     if (orphaned && (heir.desired.head.tombstone || !claims(heir.observed.resolved, key)))
       heir.inventory.keep(key, theirs, orphanedWithAll);
-    else if (owned && !(theirs.owned && theirs.uid === live.uid))
-      heir.inventory.set(key, { ...theirs, uid: live.uid, owned: true, lastApply });
+    else if (inherited && !(theirs.owned && theirs.uid === live.uid))
+      heir.inventory.set(key, { ...theirs, uid: live.uid, ...inherited, lastApply });
     await heir.saver.flush();
   }
 }

@@ -97,7 +97,7 @@ function setEntry({ inventory }: Work, item: Item, entry: Item["entry"]): void {
 
 /** Several runs and an ordinary manifest may name one object. Its entry follows the first of them. */
 function updateEntriesForHooks(work: Work, items: readonly Item[], ordinary: readonly Item[]): void {
-  const { operation, head } = work.desired;
+  const { operation, head, refusedSpec } = work.desired;
   const described = new Set(ordinary.map(({ key }) => key));
   for (const item of items) {
     item.entry = work.inventory.entries.get(item.key);
@@ -105,7 +105,8 @@ function updateEntriesForHooks(work: Work, items: readonly Item[], ordinary: rea
     if (head.tombstone && !(isHookItem(item) && isAt(operation, item.desired.phase))) continue;
     const first = !item.entry || (!described.has(item.key) && !head.tombstone);
     described.add(item.key);
-    setEntry(work, item, observeEntry(item, first ? item.desired : undefined, newNonce));
+    const origin = { revision: head.specStamp?.revision, superseded: refusedSpec !== undefined };
+    setEntry(work, item, observeEntry(item, first ? item.desired : undefined, newNonce, origin));
     if (item.entry && isHookItem(item) && isLeftByRelease(item))
       setEntry(work, item, { ...item.entry, owned: true, uidChanged: false });
   }
@@ -122,10 +123,12 @@ function updateInventory({ cache, clusterUids }: Context, work: Work, items: rea
   if (!once.historyLost && items.some(showsLostState)) once.loseHistory();
   // An object can be listed and not wanted: its work is being deleted, or its kind is unresolved.
   const mayBeListed = work.desired.head.tombstone || resolved?.unresolved;
-  const superseded = resolved?.spec !== work.desired.newest?.spec;
+  const { head, newest, refusedSpec } = work.desired;
+  const superseded = resolved?.spec !== newest?.spec || refusedSpec !== undefined;
+  const origin = { revision: head.specStamp?.revision, superseded };
   for (const item of items) {
     const listed = item.desired ?? (mayBeListed && findListed(resolved, item.key));
-    setEntry(work, item, observeEntry(item, listed, newNonce, { superseded }));
+    setEntry(work, item, observeEntry(item, listed, newNonce, origin));
     for (const record of observeOnce(item, once.records, once.historyLost)) once.set(record);
     if (!item.live) item.observed = lastOutcome(item, once.records);
     else if (isAnotherRun(item)) item.observed = lastOutcome(item, once.records) ?? item.observed;

@@ -3,6 +3,7 @@ import { decodeJson, type JsonObject, listAt, textAt } from "../../shared/base/j
 import { scrubText } from "../../shared/secrets/scrub.js";
 import { corePath, objectPath } from "../kube/address.js";
 import type { KubeClient } from "../kube/client.js";
+import { runsToAnEnd } from "../kube/kinds.js";
 import { shortened } from "../kube/message-length.js";
 import { succeeded } from "../kube/response.js";
 import { listAll } from "../kube/watch.js";
@@ -11,7 +12,6 @@ import { isHookRun } from "../model/hook-runs.js";
 import type { Item } from "../model/item.js";
 import { type Exit, hookFailed, lastExit, secretsOf } from "../plan/hooks/failure.js";
 import { type Failure, type HookItem, observeRun, subjectOf, withOutcome } from "../plan/hooks/run-state.js";
-import { runsToAnEnd } from "../plan/once/unseen-outcome.js";
 import type { Work } from "../state/work.js";
 import type { Context } from "./context.js";
 

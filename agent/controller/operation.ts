@@ -3,6 +3,7 @@ import type { Operation } from "../../proto/gen/spokework/v1/report_pb.js";
 import { SpokeworkError } from "../../shared/base/errors.js";
 import { read } from "../execute/execute.js";
 import { requestsPerWork } from "../execute/gate.js";
+import { runsToAnEnd } from "../kube/kinds.js";
 import { liveObject } from "../live/live-object.js";
 import type { DesiredObject } from "../model/desired-object.js";
 import type { Item } from "../model/item.js";
@@ -21,7 +22,6 @@ import {
   presenceOf,
   takesOver,
 } from "../plan/hooks/stages.js";
-import { runsToAnEnd } from "../plan/once/unseen-outcome.js";
 import { adoptRestored } from "../plan/ownership/uid-changed.js";
 import { plan } from "../plan/plan.js";
 import type { Work } from "../state/work.js";

@@ -42,6 +42,9 @@ function recordApplied(
     extended(entry, {
       uid: live.uid,
       owned: !desired.isWorkNamespace && (created || adopt || (entry.owned && entry.uid === live.uid)),
+      inheritedAt: created || adopt ? undefined : entry.inheritedAt,
+      // Only a hook is created while its entry is still that of an orphan.
+      orphaning: created ? undefined : entry.orphaning,
       nonce: created ? newNonce() : entry.nonce,
       manager,
       lastApply: create(LastApplySchema, {

@@ -12,6 +12,13 @@ export function isCustom({ group }: Kind): boolean {
   return group.includes(".") && !/^(\w+|rbac\.authorization|flowcontrol\.apiserver)\.k8s\.io$/.test(group);
 }
 
+export const runsToAnEnd = oneOf("batch/Job", "/Pod");
+
+/** Creating such an object may start something. Any other can be written twice without harm. */
+export function isTask(address: Kind): boolean {
+  return runsToAnEnd(address) || isCustom(address);
+}
+
 /** Webhook configurations, admission policies and their bindings. */
 export function isAdmissionConfig({ group }: Kind): boolean {
   return group === "admissionregistration.k8s.io";

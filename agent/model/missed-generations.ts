@@ -20,6 +20,8 @@ export interface Kept {
   paused: boolean;
   /** The work goes on holding it, and from now on only reads it. */
   turnedReadOnly?: boolean;
+  /** Of the write, if that is known. */
+  revision?: bigint;
 }
 
 export const orphanedWithAll: Kept = { orphaned: true, marked: false, paused: false };
@@ -74,6 +76,9 @@ export function withKept(entry: InventoryEntry, kept: Kept): InventoryEntry {
   if (kept.turnedReadOnly) return { ...entry, markedBeforeReadOnly: kept.marked };
   const paused = entry.paused || kept.paused;
   if (!kept.orphaned) return { ...entry, paused };
-  const orphaning = create(OrphaningSchema, { marked: kept.marked || entry.orphaning?.marked });
+  const orphaning = create(OrphaningSchema, {
+    marked: kept.marked || entry.orphaning?.marked,
+    revision: entry.orphaning?.revision ?? kept.revision,
+  });
   return { ...entry, paused, orphaning, keepOnPrune: true, keepOnDelete: true };
 }

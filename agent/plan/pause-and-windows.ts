@@ -29,7 +29,7 @@ export interface PauseNotice {
 export function objectPause({ entry, live, desired }: Item): PauseNotice | undefined {
   const key = optionAnnotations.actuationMode;
   if (entry?.paused) {
-    const remedy = desired
+    const remedy = desired?.options.paused
       ? "remove it from the manifest"
       : "apply a generation that lists the object without it";
     return { reason: "ManifestPaused", message: `its manifest has the annotation ${key}: ${remedy}` };

@@ -1,10 +1,11 @@
 import type { Condition } from "../../proto/gen/spokework/v1/status_pb.js";
 import { condition, findCondition } from "../../shared/work/condition.js";
+import { runsToAnEnd } from "../kube/kinds.js";
 import type { Item } from "../model/item.js";
 import { isMarkOf } from "../model/once-mark.js";
 import { type Decision, failsWith } from "./decision.js";
 import { hasManifest } from "./drift.js";
-import { lacksOutcome, runsToAnEnd } from "./once/unseen-outcome.js";
+import { lacksOutcome } from "./once/unseen-outcome.js";
 
 /** The live Job or Pod is another manifest's run, as after a rollback, so its outcome says nothing of this one. */
 export function isAnotherRun(item: Item): boolean {

@@ -103,6 +103,12 @@ export class Inventory {
     this.#owner.writeAhead.storeBeforeWrites();
   }
 
+  /** Gives up the right to delete the object. */
+  disown(key: string, entry: InventoryEntry): void {
+    this.set(key, { ...entry, owned: false, inheritedAt: undefined });
+    this.#owner.writeAhead.storeBeforeWrites();
+  }
+
   remove(key: string): void {
     this.#entries.delete(key);
     this.once.forgetCompletion(key);

@@ -146,10 +146,7 @@ test("a cluster that skips generations of its WorkSet keeps what they marked, an
   expect(await s.live(rest)).toBeUndefined();
 });
 
-test("a spec with a field from a later version is refused, and the generation before stays enforced", async () => {
-  const s = await scenario(env);
-  await s.apply([data]);
-
+async function submitFromLaterHub(s: Scenario): Promise<void> {
   // What a later hub would store: its digest covers the field.
   const spec = create(WorkSpecSchema);
   spec.$unknown = [{ no: 999, wireType: WireType.Varint, data: Uint8Array.of(1) }];
@@ -167,6 +164,12 @@ test("a spec with a field from a later version is refused, and the generation be
   );
   await store.close();
   await nats.close();
+}
+
+test("a spec with a field from a later version is refused, and the generation before stays enforced", async () => {
+  const s = await scenario(env);
+  await s.apply([data]);
+  await submitFromLaterHub(s);
 
   await s.reaches("Applied", "False", "AgentTooOld");
   expect((await s.status()).error).toMatchObject({ type: "AgentTooOld", neededVersion: version });
@@ -174,4 +177,19 @@ test("a spec with a field from a later version is refused, and the generation be
   await s.appears(data);
   await s.apply([rest]);
   await s.vanishes(data);
+});
+
+test("a generation that stays enforced after a refusal does not end the pause of a missed one", async () => {
+  const s = await scenario(env);
+  await s.apply([data, rest]);
+  await restartAgent(env, async () => {
+    await s.submit([annotated(data, { "spokework.dev/actuation-mode": "Paused" }), rest]);
+    await s.submit([rest]);
+    await submitFromLaterHub(s);
+  });
+  await s.reaches("Applied", "False", "AgentTooOld");
+  await s.submit([configMap("newest")]);
+  await s.appears(configMap("newest"));
+  await s.waits(data, "Paused");
+  expect(await s.live(data)).toBeDefined();
 });

@@ -1,8 +1,9 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { createSystem, hidesWhoHeld, marks, names, writeTo } from "../support/modelled-cluster.js";
 
-type Gap = "none" | "offline" | "paused";
+/** After "b first", the agent has looked at the cluster with the work b before it gets the work a. */
+type Gap = "none" | "offline" | "paused" | "b first";
 
 /** Which of the objects that existed before the gap are left after it, and after the writes that follow it. */
 async function survivors(before: any[], during: any[], gap: Gap, after: any[] = [], system = createSystem()) {
@@ -10,9 +11,10 @@ async function survivors(before: any[], during: any[], gap: Gap, after: any[] = 
   const existing = system.uids();
   for (const change of during) {
     await system.write(change);
-    if (gap !== "offline") await system.deliver();
+    if (gap === "none" || gap === "paused") await system.deliver();
     if (gap === "none") await system.reconcile();
   }
+  if (gap === "b first") await system.deliverInTurn(["b", "a"]);
   await system.deliver();
   await system.reconcile();
   await system.follow(after);
@@ -23,7 +25,7 @@ const histories = (...works: string[]) =>
   [
     fc.array(writeTo(...works), { minLength: 1, maxLength: 3 }),
     fc.array(writeTo(...works), { minLength: 2, maxLength: 6 }),
-    fc.constantFrom<Gap>("offline", "paused"),
+    fc.constantFrom<Gap>("offline", "paused", "b first"),
     fc.array(writeTo(...works), { maxLength: 2 }),
   ] as const;
 
@@ -81,20 +83,19 @@ test.each([
   },
 );
 
-test.each<[string, any[], any[]]>([
-  [
-    "orphaned, and then listed by another work",
-    [
-      { work: "a", orphan: true },
-      { work: "b", listing: { x: {} } },
-    ],
-    [{ work: "b", orphan: false }],
-  ],
-  [
-    "marked by another work, which then only read it",
-    [marks[0], marks[5], undefined].map((x) => ({ work: "b", listing: x ? { x } : {} })),
-    [{ work: "a", orphan: false }],
-  ],
-])("an object outlives a later deletion if the agent missed that it was %s", async (_name, during, after) => {
-  expect(await survivors([{ work: "a", listing: { x: {} } }], during, "offline", after)).toHaveLength(1);
+describe.each<Gap>(["offline", "paused", "b first"])("a later deletion, after the gap %s", (gap) => {
+  const [orphansA, listsInB] = [
+    { work: "a", orphan: true },
+    { work: "b", listing: { x: {} } },
+  ];
+  const marksThenReads = [marks[0], marks[5], undefined].map((x) => ({ work: "b", listing: x ? { x } : {} }));
+
+  test.each<[string, any[], string, number]>([
+    ["leaves what was orphaned, and then listed by another work", [orphansA, listsInB], "b", 1],
+    ["takes what another work had listed before it was orphaned", [listsInB, orphansA], "b", 0],
+    ["leaves what another work marked, and then only read", marksThenReads, "a", 1],
+  ])("%s", async (_name, during, work, left) => {
+    const before = [{ work: "a", listing: { x: {} } }];
+    expect(await survivors(before, during, gap, [{ work, orphan: false }])).toHaveLength(left);
+  });
 });

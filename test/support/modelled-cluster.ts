@@ -145,8 +145,9 @@ export function createSystem({ withTransitions = true } = {}) {
     if (next) records.set(change.work, next);
   }
 
-  async function deliver() {
+  async function deliver(only?: string) {
     for (const [name, { head, transitions, keptDigests }] of records) {
+      if (only && name !== only) continue;
       const work = works.get(name) ?? works.add(name);
       const blobs = {
         get: async (digest: string) => bundles.get(keptDigests.find((each) => each === digest)!)!,
@@ -181,7 +182,9 @@ export function createSystem({ withTransitions = true } = {}) {
         entry,
         sharers: works.sharers(work.name, key),
       };
-      item.entry = observeEntry(item, listed.get(key), newNonce);
+      item.entry = observeEntry(item, listed.get(key), newNonce, {
+        revision: work.desired.head.specStamp?.revision,
+      });
       if (item.entry) work.inventory.set(key, item.entry);
       return item;
     });
@@ -297,6 +300,13 @@ export function createSystem({ withTransitions = true } = {}) {
   return {
     write,
     deliver,
+    /** The works arrive in this order, and the agent looks at the cluster after each. */
+    async deliverInTurn(order: string[]) {
+      for (const name of order) {
+        await deliver(name);
+        for (const work of works.values()) inputOf(work);
+      }
+    },
     reconcile,
     copy,
     /** The agent sees each write, and has carried it out before the next. */

@@ -2,6 +2,7 @@ import type { Operation } from "../../../proto/gen/spokework/v1/report_pb.js";
 import { findCondition } from "../../../shared/work/condition.js";
 import { resourceError } from "../../../shared/work/resource-error.js";
 import { describeObject } from "../../kube/address.js";
+import { isTask } from "../../kube/kinds.js";
 import { type Item, writes } from "../../model/item.js";
 import { isMarkOf } from "../../model/once-mark.js";
 import { holdsBack, isAt } from "../../model/operation.js";
@@ -10,7 +11,7 @@ import { onceHold } from "../once/apply-once.js";
 import { holdOfObject } from "../pause-and-windows.js";
 import { tryRead, tryWrite } from "../retry.js";
 import { describeRun } from "./failure.js";
-import { deadlineOf, type HookItem, isTask, stateOf } from "./run-state.js";
+import { deadlineOf, type HookItem, stateOf } from "./run-state.js";
 import {
   awaitTurn,
   hasBegun,

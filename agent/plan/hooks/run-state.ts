@@ -4,13 +4,12 @@ import type { Condition, ResourceError } from "../../../proto/gen/spokework/v1/s
 import { textAt } from "../../../shared/base/json.js";
 import { condition, findCondition, isTrue } from "../../../shared/work/condition.js";
 import { readiness } from "../../health/readiness.js";
-import { type Address, isDefinition } from "../../kube/address.js";
-import { isCustom } from "../../kube/kinds.js";
+import { isDefinition } from "../../kube/address.js";
+import { isTask, runsToAnEnd } from "../../kube/kinds.js";
 import { type LiveObject, wholeObject } from "../../live/live-object.js";
 import type { HookRun } from "../../model/hook-runs.js";
 import type { Item } from "../../model/item.js";
 import { isMarkOf } from "../../model/once-mark.js";
-import { runsToAnEnd } from "../once/unseen-outcome.js";
 
 /** A hook's run, with what is known of its object. */
 export interface HookItem extends Item {
@@ -23,11 +22,6 @@ export type RunState = "pending" | "uncertain" | "running" | "succeeded" | "fail
 export interface Failure {
   reason: "Failed" | "DeadlineExceeded" | "Deleted";
   message: string;
-}
-
-/** Creating such an object may start something. Any other can be written twice without harm. */
-export function isTask(address: Address): boolean {
-  return runsToAnEnd(address) || isCustom(address);
 }
 
 export function stateOf({ address, live }: HookItem, record: AppliedOnce | undefined): RunState {

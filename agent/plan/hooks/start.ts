@@ -1,15 +1,14 @@
 import { hookOf } from "../../../shared/work/hooks.js";
 import { isFinal } from "../../../shared/work/resource-error.js";
-import { isCustom } from "../../kube/kinds.js";
+import { isCustom, isTask, runsToAnEnd } from "../../kube/kinds.js";
 import { type LiveObject, wholeObject } from "../../live/live-object.js";
 import { holdsData } from "../../model/hook-runs.js";
 import { firstMatch, type Next, type Rule } from "../decision.js";
-import { runsToAnEnd } from "../once/unseen-outcome.js";
 import { isKept } from "../ownership/orphaning.js";
 import { isOwned } from "../ownership/owner.js";
 import { tryRead, tryWrite } from "../retry.js";
 import { hookFailed } from "./failure.js";
-import { type HookItem, isTask } from "./run-state.js";
+import type { HookItem } from "./run-state.js";
 
 /** A hook whose turn has come. */
 export interface Due {

@@ -1,13 +1,11 @@
 import type { AppliedOnce } from "../../../proto/gen/spokework/v1/report_pb.js";
 import { findCondition } from "../../../shared/work/condition.js";
 import { resourceError } from "../../../shared/work/resource-error.js";
-import { isCustom, oneOf } from "../../kube/kinds.js";
+import { isCustom, runsToAnEnd } from "../../kube/kinds.js";
 import type { DesiredObject } from "../../model/desired-object.js";
 import type { Item } from "../../model/item.js";
 import { isMarkOf } from "../../model/once-mark.js";
 import type { Next } from "../decision.js";
-
-export const runsToAnEnd = oneOf("batch/Job", "/Pod");
 
 /** Whether an apply-once object had neither succeeded nor failed when it was last seen. */
 export function lacksOutcome(

@@ -2,8 +2,15 @@ import type { InventoryEntry } from "../../../proto/gen/spokework/v1/agent_state
 import { fieldsDigest } from "../../live/live-object.js";
 import type { DesiredObject } from "../../model/desired-object.js";
 import type { Item } from "../../model/item.js";
-import { passesOwnershipOn } from "./owner.js";
+import { inheritanceFrom } from "./inheritance.js";
 import { isTakenBack } from "./uid-changed.js";
+
+/** The spec write that the manifest comes from. */
+interface Origin {
+  revision?: bigint;
+  /** A newer write waits or was refused. A missed one may have paused the object, so this manifest lifts nothing. */
+  superseded?: boolean;
+}
 
 function withManifest(
   entry: InventoryEntry | undefined,
@@ -48,7 +55,12 @@ function withPause(entry: InventoryEntry, { options: { paused } }: DesiredObject
   return entry.paused === paused ? entry : { ...entry, paused };
 }
 
-function withLive(entry: InventoryEntry, item: Item, newNonce: () => string): InventoryEntry {
+function withLive(
+  entry: InventoryEntry,
+  item: Item,
+  newNonce: () => string,
+  { revision }: Origin,
+): InventoryEntry {
   const { live, sharers, desired } = item;
   if (!live) return entry;
   const known = entry.uid === live.uid;
@@ -59,9 +71,11 @@ function withLive(entry: InventoryEntry, item: Item, newNonce: () => string): In
   const regained =
     known && entry.uidChanged ? isTakenBack(entry, item) : entry.otherUid === live.uid && live.labelled;
   const owners = sharers.map((sharer) => sharer.entry).filter(proves);
-  const owned = !desired?.isWorkNamespace && (created || regained || owners.some(passesOwnershipOn));
+  const inherited = created || regained ? undefined : inheritanceFrom(owners, revision, item.address, live);
+  const owned = !desired?.isWorkNamespace && (created || regained || inherited !== undefined);
+  const inheritedAt = inherited?.inheritedAt;
   const otherUid = owned && regained ? "" : entry.otherUid;
-  if (known) return owned ? { ...entry, owned, otherUid, uidChanged: false } : entry;
+  if (known) return owned ? { ...entry, owned, inheritedAt, otherUid, uidChanged: false } : entry;
   // Orphaning removes the nonce, so an object with one and with the work's fields may have come back in a restore.
   const manager = desired?.options.manager ?? entry.manager;
   const hasUnknownNonce = live.nonce !== "" && live.nonce !== entry.orphanedNonce;
@@ -71,6 +85,7 @@ function withLive(entry: InventoryEntry, item: Item, newNonce: () => string): In
     ...entry,
     uid: live.uid,
     owned,
+    inheritedAt,
     otherUid,
     uidChanged: looksOurs && !owned && owners.length === 0 && !desired?.isWorkNamespace,
     // A nonce proves one creation only: a copy of the object would carry it too.
@@ -80,22 +95,19 @@ function withLive(entry: InventoryEntry, item: Item, newNonce: () => string): In
   };
 }
 
-/**
- * The inventory entry in the light of the manifest and the live object; the same one if nothing is new.
- * A manifest is `superseded` while a newer generation waits, and the entry may then know more than it does.
- */
+/** The inventory entry in the light of the manifest and the live object; the same one if nothing is new. */
 export function observeEntry(
   item: Item,
   listed: DesiredObject | undefined,
   newNonce: () => string,
-  { superseded = false } = {},
+  origin: Origin = {},
 ): InventoryEntry | undefined {
   let entry = item.entry;
   const writable = item.desired && !item.fault && item.desired.options.strategy !== "ReadOnly";
-  if (listed && entry && (listed.error || superseded)) entry = withProtection(entry, listed);
+  if (listed && entry && (listed.error || origin.superseded)) entry = withProtection(entry, listed);
   else if (listed && entry?.orphaning) entry = withPause(entry, listed);
   else if (listed && !listed.error && (entry || writable)) entry = withManifest(entry, listed, newNonce);
-  return entry && withLive(entry, item, newNonce);
+  return entry && withLive(entry, item, newNonce, origin);
 }
 
 /** Whether the work has written to this object before, and has lost the record of it. */

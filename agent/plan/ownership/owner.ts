@@ -1,15 +1,9 @@
-import type { InventoryEntry } from "../../../proto/gen/spokework/v1/agent_state_pb.js";
 import type { LiveObject } from "../../live/live-object.js";
 import type { Item } from "../../model/item.js";
 
 /** Whether the work created or adopted this very object. Only the UID proves it, never a label or an annotation. */
 export function isOwned({ entry }: Item, live: LiveObject): boolean {
   return entry?.owned === true && entry.uid === live.uid;
-}
-
-/** An orphan has no owner, even for a work that lists it before the agent has released it. */
-export function passesOwnershipOn({ orphaning }: InventoryEntry): boolean {
-  return orphaning === undefined;
 }
 
 /** A Spokework manager that no work here knows belongs to one whose state is lost, or to another installation. */

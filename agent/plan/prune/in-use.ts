@@ -4,14 +4,13 @@ import { listAt } from "../../../shared/base/json.js";
 import { findCondition } from "../../../shared/work/condition.js";
 import { numberAt } from "../../health/ready-condition.js";
 import { type Address, contains, describeObject } from "../../kube/address.js";
-import { isBinding, isCustom, isPodDependency, isWorkload, oneOf } from "../../kube/kinds.js";
+import { isBinding, isCustom, isPodDependency, isWorkload, oneOf, runsToAnEnd } from "../../kube/kinds.js";
 import { wholeObject } from "../../live/live-object.js";
 import { manifestOf } from "../../model/apply-patch.js";
 import type { Item } from "../../model/item.js";
 import { accountOf, accountUser, namesIn, roleKeyOf, subjectsOf } from "../../model/references.js";
 import { type Decision, isStep, type Next } from "../decision.js";
 import { hasManifest } from "../drift.js";
-import { runsToAnEnd } from "../once/unseen-outcome.js";
 import { perVersion } from "../per-version.js";
 
 const holdsOnlyValues = oneOf("/ConfigMap", "/Secret");

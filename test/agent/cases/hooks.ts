@@ -329,6 +329,20 @@ export function hookCases(env: Env): void {
     expect(writes().sort()).toEqual(["+pre-delete", "-app", "-pre-delete", "-pre-install", "-pre-upgrade"]);
   });
 
+  test("a hook's Job is replaced by the work that it moves to, although the old work has orphaned it", async () => {
+    const from = await scenario(env());
+    const to = await from.sibling("renamed");
+    const migrate = own(job("migrate"), "pre-apply");
+    await from.apply([app("1"), migrate]);
+    const { uid } = (await from.live(migrate)).metadata;
+    await env().client.pause(from.ref, { wait: true });
+    await env().client.delete(from.ref, { orphan: true });
+    await from.waits(app("1"), "Paused");
+    await to.apply([app("1"), migrate]);
+    expect((await to.live(migrate)).metadata.uid).not.toBe(uid);
+    await env().client.resume(from.ref);
+  });
+
   test("a failed pre-delete hook holds the deletion until it is skipped, and --orphan runs none", async () => {
     const s = await scenario(env());
     const writes = writeLog(env, s);
