@@ -1,6 +1,12 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { workRecord } from "../../agent/state/records.js";
-import { decodeRecords, keyPrefix, type RecordCopy } from "../../agent/state/secret-format.js";
+import {
+  decodeRecords,
+  encodeGroup,
+  keyPrefix,
+  newGroupName,
+  type RecordCopy,
+} from "../../agent/state/secret-format.js";
 import type { Site } from "../../cli/local/site.js";
 import type { Client, WorkInput } from "../../client/index.js";
 import type { TestCluster } from "./control-plane.js";
@@ -65,18 +71,28 @@ export async function deliverTogether(
   }
 }
 
-/** Creates works on cluster `a` so that they share a Secret, and returns its name. Only their timing can cause that. */
+/**
+ * Creates works on cluster `a` that share a Secret, and returns its name. The agent groups works only by their timing,
+ * so their records are moved while it is stopped.
+ */
 export async function applyAsGroup(
   { site, client }: { site: Site; client: Client },
   cluster: TestCluster,
   works: WorkInput[],
 ): Promise<string> {
-  for (let tries = 0; tries < 5; tries++) {
-    await deliverTogether(site, "agent-a", () => Promise.all(works.map((work) => client.apply(work))));
-    await Promise.all(works.map((work) => client.wait(work)));
-    const [first, ...others] = await Promise.all(works.map(({ name }) => storedRecord(cluster, name)));
-    if (others.every(({ secret }) => secret === first!.secret)) return first!.secret;
-    await Promise.all(works.map((work) => client.delete(work, { wait: true })));
-  }
-  throw new Error("works that arrive together do not share a Secret");
+  await Promise.all(works.map((work) => client.apply(work, { wait: true })));
+  const agent = site.server("agent-a");
+  await agent.hold();
+  const copies = await Promise.all(works.map(({ name }) => storedRecord(cluster, name)));
+  const { metadata, type } = (await cluster.request("GET", `${stateSecrets}/${copies[0]!.secret}`)).body;
+  for (const secret of new Set(copies.map((copy) => copy.secret)))
+    await cluster.request("DELETE", `${stateSecrets}/${secret}`);
+  const name = newGroupName();
+  const data = encodeGroup(name, new Map(copies.map(({ record, keys }) => [record, keys])));
+  const group = { metadata: { name, labels: metadata.labels }, type, data };
+  const { status } = await cluster.request("POST", stateSecrets, group);
+  if (status !== 201) throw new Error(`the creation of ${name} was answered with ${status}`);
+  agent.release();
+  await agent.ready(site.signal);
+  return name;
 }
