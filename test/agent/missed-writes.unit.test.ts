@@ -34,7 +34,7 @@ function keepsAsMuch(works: string[], system: () => ReturnType<typeof createSyst
     const after = hidesWhoHeld(during, works) ? [] : later;
     const informedSystem = system();
     const left = await survivors(before, during, "none", after, informedSystem);
-    const informed = left.filter((uid) => !informedSystem.awaitsPrune(uid));
+    const informed = left.filter((uid) => !informedSystem.pruneWasHeld(uid));
     expect(await survivors(before, during, gap, after, system())).toEqual(expect.arrayContaining(informed));
   });
 }

@@ -33,7 +33,7 @@ async function outcome({ before, undone, after, early, agent }: any, { restored 
   const uidChanged = system.entries().filter((entry) => entry.uidChanged);
   await system.follow(after);
   const left = copied.filter((uid) => system.uids().includes(uid));
-  return { left, kept: left.filter((uid) => !system.awaitsPrune(uid)), uidChanged };
+  return { left, kept: left.filter((uid) => !system.pruneWasHeld(uid)), uidChanged };
 }
 
 describe.each([

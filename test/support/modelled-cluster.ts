@@ -119,6 +119,7 @@ export function createSystem({ withTransitions = true } = {}) {
   const objects = new Map<string, any>();
   /** The entries as they were stored before the last write's creations. */
   const intents: [Work, string, InventoryEntry][] = [];
+  const heldPrunes = new Set<string | undefined>();
   let clock = 0;
   const context = (): any => ({ works, ledger: { gone: new Map() }, clusterUids: [] });
 
@@ -291,6 +292,9 @@ export function createSystem({ withTransitions = true } = {}) {
       for (const work of works.values()) inputOf(work);
       for (const work of works.values()) busy = (await runStep(work)) || busy;
     }
+    for (const { item, next } of waits())
+      if (next.is === "waiting" && next.reason === "WaitingForApply" && !item.entry!.orphaning)
+        heldPrunes.add(item.live?.uid);
   }
 
   /** What the planner still waits for, once it has no step left. */
@@ -328,12 +332,8 @@ export function createSystem({ withTransitions = true } = {}) {
       }
     },
     waits,
-    /** The object is not kept, and is there only because a paused one holds its prune back. */
-    awaitsPrune: (uid: string) =>
-      waits().some(
-        ({ item, next }: any) =>
-          item.live?.uid === uid && next.reason === "WaitingForApply" && !item.entry.orphaning,
-      ),
+    /** The object was due to be deleted, and a paused one held that back. So nothing has asked to keep it. */
+    pruneWasHeld: (uid: string) => heldPrunes.has(uid),
     uids: () => [...objects.values()].map(({ metadata }) => metadata.uid),
     entries: () => [...works.values()].flatMap(({ inventory }) => [...inventory.entries.values()]),
   };
