@@ -12,14 +12,16 @@ export async function handOver(
   work: Work,
   { item, live, orphaned }: ReleaseStep,
 ): Promise<void> {
-  const { key, address, entry } = item;
-  const owners = entry && isOwned(item, live) ? [entry] : [];
-  if (owners.length === 0 && !orphaned) return;
+  const { key, address } = item;
+  const owned = isOwned(item, live);
+  if (!owned && !orphaned) return;
   for (const heir of works.holding(key)) {
     const theirs = heir.inventory.entries.get(key);
     if (heir === work || !theirs) continue;
     const lastApply = theirs.uid === live.uid ? theirs.lastApply : undefined;
-    const inherited = inheritanceFrom(owners, heir.desired.head.specStamp?.revision, address, live);
+    // Not the planned entry: a write may have orphaned the object while the heir before was stored.
+    const ours = owned && work.inventory.entries.get(key);
+    const inherited = ours && inheritanceFrom([ours], heir.desired.head.specStamp?.revision, address, live);
     // A work that has dropped the object too may have done so first, and then this one decides.
     if (orphaned && (heir.desired.head.tombstone || !claims(heir.observed.resolved, key)))
       heir.inventory.keep(key, theirs, orphanedWithAll);

@@ -36,6 +36,8 @@ function recordApplied(
   if (!entry) return;
   const { manager, rulesDigest, adopt } = desired.options;
   const created = response.code === 201;
+  // A hook's new Job is no orphan because the last one was. A write that came during the create does orphan it.
+  const replacedOrphan = created && entry.orphaning === item.entry?.orphaning;
   if (hasManifest(entry, desired)) attempts.repaired(item.key, taken, created, now);
   inventory.set(
     item.key,
@@ -43,8 +45,7 @@ function recordApplied(
       uid: live.uid,
       owned: !desired.isWorkNamespace && (created || adopt || (entry.owned && entry.uid === live.uid)),
       inheritedAt: created || adopt ? undefined : entry.inheritedAt,
-      // Only a hook is created while its entry is still that of an orphan.
-      orphaning: created ? undefined : entry.orphaning,
+      orphaning: replacedOrphan ? undefined : entry.orphaning,
       nonce: created ? newNonce() : entry.nonce,
       manager,
       lastApply: create(LastApplySchema, {
