@@ -25,7 +25,7 @@ export function keepNewObjectsYoung(): void {
 /**
  * A burst of work grows V8's young generation to 32 MB, which a quiet process then keeps for minutes. With this flag
  * V8 compacts the heap some seconds after it has grown. Measured on Node 20 with an agent that had applied 2,310
- * objects, resident memory fell from 137 to 101 MB, for 6% more CPU time.
+ * objects, resident memory fell from 137 to 101 MB. Its price is in bursts: 200 works take 3.0 s of CPU instead of 2.2 s.
  */
 export function returnUnusedMemory(): void {
   setFlagsFromString("--optimize-for-size");
