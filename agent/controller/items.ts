@@ -1,3 +1,4 @@
+import type { WorkSpec } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { mayInherit, nameShownTo } from "../../shared/work/team-limits.js";
 import { isPodDependency } from "../kube/kinds.js";
 import type { LiveState } from "../live/live-cache.js";
@@ -7,7 +8,7 @@ import { isAt } from "../model/operation.js";
 import { claims, findListed } from "../model/resolve.js";
 import { isLeftByRelease } from "../plan/hooks/start.js";
 import { lastOutcome, observeOnce } from "../plan/once/evidence.js";
-import { observeEntry, showsLostState } from "../plan/ownership/inventory-entry.js";
+import { type Origin, observeEntry, showsLostState } from "../plan/ownership/inventory-entry.js";
 import { withEarlierUses } from "../plan/prune/in-use.js";
 import { isAnotherRun } from "../plan/readiness.js";
 import { newNonce } from "../state/inventory.js";
@@ -95,9 +96,17 @@ function setEntry({ inventory }: Work, item: Item, entry: Item["entry"]): void {
   item.entry = entry;
 }
 
+function originOf({ desired: { head, newest, refusedSpec } }: Work, spec: WorkSpec | undefined): Origin {
+  return {
+    revision: head.specStamp?.revision,
+    superseded: spec !== newest?.spec || refusedSpec !== undefined,
+  };
+}
+
 /** Several runs and an ordinary manifest may name one object. Its entry follows the first of them. */
 function updateEntriesForHooks(work: Work, items: readonly Item[], ordinary: readonly Item[]): void {
-  const { operation, head, refusedSpec } = work.desired;
+  const { operation, head, newest } = work.desired;
+  const origin = originOf(work, newest?.spec);
   const described = new Set(ordinary.map(({ key }) => key));
   for (const item of items) {
     item.entry = work.inventory.entries.get(item.key);
@@ -105,7 +114,6 @@ function updateEntriesForHooks(work: Work, items: readonly Item[], ordinary: rea
     if (head.tombstone && !(isHookItem(item) && isAt(operation, item.desired.phase))) continue;
     const first = !item.entry || (!described.has(item.key) && !head.tombstone);
     described.add(item.key);
-    const origin = { revision: head.specStamp?.revision, superseded: refusedSpec !== undefined };
     setEntry(work, item, observeEntry(item, first ? item.desired : undefined, newNonce, origin));
     if (item.entry && isHookItem(item) && isLeftByRelease(item))
       setEntry(work, item, { ...item.entry, owned: true, uidChanged: false });
@@ -123,9 +131,7 @@ function updateInventory({ cache, clusterUids }: Context, work: Work, items: rea
   if (!once.historyLost && items.some(showsLostState)) once.loseHistory();
   // An object can be listed and not wanted: its work is being deleted, or its kind is unresolved.
   const mayBeListed = work.desired.head.tombstone || resolved?.unresolved;
-  const { head, newest, refusedSpec } = work.desired;
-  const superseded = resolved?.spec !== newest?.spec || refusedSpec !== undefined;
-  const origin = { revision: head.specStamp?.revision, superseded };
+  const origin = originOf(work, resolved?.spec);
   for (const item of items) {
     const listed = item.desired ?? (mayBeListed && findListed(resolved, item.key));
     setEntry(work, item, observeEntry(item, listed, newNonce, origin));

@@ -6,7 +6,7 @@ import { inheritanceFrom } from "./inheritance.js";
 import { isTakenBack } from "./uid-changed.js";
 
 /** The spec write that the manifest comes from. */
-interface Origin {
+export interface Origin {
   revision?: bigint;
   /** A newer write waits or was refused. A missed one may have paused the object, so this manifest lifts nothing. */
   superseded?: boolean;
