@@ -4,7 +4,7 @@ import { expect } from "vitest";
 import { handOver } from "../../agent/controller/hand-over.js";
 import { recordSuccess } from "../../agent/controller/record.js";
 import { takeTransition } from "../../agent/intake/transitions.js";
-import { fieldsDigest, liveObject, valuesDigest } from "../../agent/live/live-object.js";
+import { liveObject } from "../../agent/live/live-object.js";
 import { manifestOf } from "../../agent/model/apply-patch.js";
 import { desiredObjects } from "../../agent/model/desired-object.js";
 import { readManifests } from "../../agent/model/manifests.js";
@@ -24,11 +24,8 @@ import { loadTransitions } from "../../hub/delivery/missed-generations.js";
 import { contentOf } from "../../hub/works/content.js";
 import type { StepInput } from "../../hub/works/step-input.js";
 import { applyStep, deleteStep } from "../../hub/works/steps.js";
-import {
-  type InventoryEntry,
-  LastApplySchema,
-  WorkStateSchema,
-} from "../../proto/gen/spokework/v1/agent_state_pb.js";
+import { type InventoryEntry, WorkStateSchema } from "../../proto/gen/spokework/v1/agent_state_pb.js";
+import type { WorkMemory } from "../../proto/gen/spokework/v1/report_pb.js";
 import { WorkSpecSchema } from "../../proto/gen/spokework/v1/spec_pb.js";
 import { StatusRecordSchema, type WorkRecord } from "../../proto/gen/spokework/v1/store_pb.js";
 import { canonicalJson } from "../../shared/base/json.js";
@@ -95,6 +92,11 @@ function specOf(write: any) {
     ),
   );
   return create(WorkSpecSchema, { ...write.options, workload: { manifests } });
+}
+
+function rememberedState(name: string, { specStamp, objects, released, relisted }: WorkMemory) {
+  const inventory = [...inventoryOf(objects).values()];
+  return create(WorkStateSchema, { head: { name, specStamp }, inventory, released, relisted });
 }
 
 /** Computes once for each object. The writes and the stored objects never change, and are read many times. */
@@ -192,6 +194,10 @@ export function createSystem({ withTransitions = true } = {}) {
     return { now: 0, spec: work.desired.spec, items, appliedOnce: new Map(), deleting, mayPrune: true };
   }
 
+  function observeAll() {
+    for (const work of works.values()) inputOf(work);
+  }
+
   /** Runs the work's next step, and says whether there was one. */
   async function runStep(work: Work) {
     const input = inputOf(work);
@@ -210,6 +216,7 @@ export function createSystem({ withTransitions = true } = {}) {
       objects.set(key, { metadata: { uid: live?.uid ?? `${++clock}`, labels, annotations, managedFields } });
     }
     const step = stepOf(due, input)!;
+    const record = (result: any) => recordSuccess(work, input, step, result, { now: 0, updateCache() {} });
     if (next.action === "delete") objects.delete(key);
     if (step.action === "release") {
       const { orphaned, markKept, shared } = step;
@@ -221,23 +228,15 @@ export function createSystem({ withTransitions = true } = {}) {
       store([...others, { annotations: { ...left?.annotations, ...mark } }], shared);
     }
     if (next.action !== "create" && next.action !== "update") {
-      if (next.action !== "delete")
-        recordSuccess(work, input, step, { is: "released" }, { now: 0, updateCache() {} });
+      if (next.action !== "delete") record({ is: "released" });
       return true;
     }
     const { annotations } = manifestOf(desired!).metadata as any;
     const managedFields = [...others, { manager, operation: "Apply", fieldsV1: {}, annotations }];
     store(managedFields, true, live ? live.nonce : entry!.nonce);
     if (!live) intents.push([work, key, entry!]);
-    const applied = liveOf(objects.get(key));
-    const lastApply = create(LastApplySchema, {
-      manifestDigest: desired!.digest,
-      rulesDigest: desired!.options.rulesDigest,
-      ownedFields: fieldsDigest(applied, manager),
-      ownedValues: valuesDigest(applied, manager),
-    });
-    const created = !live && { uid: applied.uid, owned: true, nonce: newNonce() };
-    work.inventory.set(key, { ...entry!, ...created, lastApply });
+    const response = { code: live ? 200 : 201, body: objects.get(key) };
+    record({ is: "applied", response, taken: [], yielded: [] });
     return true;
   }
 
@@ -254,7 +253,7 @@ export function createSystem({ withTransitions = true } = {}) {
       objects.clear();
       for (const [key, object] of copied) objects.set(key, object);
       if (agent === "restarts") return restartFrom(stored);
-      if (agent === "reads before it notices") for (const work of works.values()) inputOf(work);
+      if (agent === "reads before it notices") observeAll();
       const changed = new Set([...works.keys()].map(workRecord));
       mergeRestored(context(), { records: stored, changed, strays: [] } as any);
     };
@@ -271,17 +270,10 @@ export function createSystem({ withTransitions = true } = {}) {
     const released = releasedKeys(context());
     for (const key of memories.flatMap(([, memory]) => memory.released)) released.add(key);
     for (const [name, memory] of memories) {
-      const { specStamp, objects: remembered, released, relisted } = memory;
-      const inventory = [...inventoryOf(remembered).values()];
-      if (!works.has(name))
-        works.add(
-          name,
-          create(WorkStateSchema, { head: { name, specStamp }, inventory, released, relisted }),
-        );
+      const work = works.get(name);
+      if (work) mergeHubMemory(context(), work, { memory } as any, released, epoch);
+      else works.add(name, rememberedState(name, memory));
     }
-    for (const [name, memory] of memories)
-      if (stored.has(workRecord(name)))
-        mergeHubMemory(context(), works.get(name)!, { memory } as any, released, epoch);
     await deliver();
   }
 
@@ -289,7 +281,7 @@ export function createSystem({ withTransitions = true } = {}) {
     for (let rounds = 0, busy = true; busy; rounds++) {
       expect(rounds).toBeLessThan(50);
       busy = false;
-      for (const work of works.values()) inputOf(work);
+      observeAll();
       for (const work of works.values()) busy = (await runStep(work)) || busy;
     }
     for (const { item, next } of waits())
@@ -308,7 +300,7 @@ export function createSystem({ withTransitions = true } = {}) {
     async deliverInTurn(order: string[]) {
       for (const name of order) {
         await deliver(name);
-        for (const work of works.values()) inputOf(work);
+        observeAll();
       }
     },
     reconcile,
